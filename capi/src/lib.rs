@@ -1,0 +1,1 @@
+//! A drop-in libhsa-amd-aqlprofile64.

@@ -1,0 +1,1 @@
+//! Registers and counter blocks of AMD GPUs, as constant tables.

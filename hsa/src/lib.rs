@@ -1,0 +1,1 @@
+//! Counters and traces on real agents, through an HSA runtime loaded at run time.

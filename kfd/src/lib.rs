@@ -1,0 +1,1 @@
+//! The AMD kernel driver's side of profiling: discovery, health checks, leases and PC sampling.

@@ -1,0 +1,1 @@
+//! Typed PM4 and AQL packets: encode, decode and print.

@@ -1,0 +1,1 @@
+//! A pretend kernel driver that puts software GPUs under the real ROCr runtime.

@@ -1,0 +1,1 @@
+//! A software AMD GPU that executes profiling packets.

@@ -1,0 +1,1 @@
+//! Packets that read AMD GPU performance counters and thread traces.

@@ -1,0 +1,1 @@
+//! Tests across crates and through the real runtime.

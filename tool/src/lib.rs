@@ -1,0 +1,1 @@
+//! An HSA tool library that profiles an unmodified program.
