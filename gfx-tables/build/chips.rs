@@ -1,0 +1,177 @@
+//! Chip files: inheritance, and everything in them but the blocks.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use crate::registers::{Bits, Ip, RegisterSet};
+use crate::{Result, blocks, option, slice};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Chip {
+    targets: Vec<String>,
+    /// Also names the file of registers.
+    generation: String,
+    bases: BTreeMap<Ip, Vec<u32>>,
+    counters: Counters,
+    blocks: BTreeMap<String, Table>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Counters {
+    index: String,
+    reset: String,
+    start: String,
+    sample: String,
+    stop: String,
+    enable_queue: String,
+    disable_queue: String,
+    enable_shaders: String,
+    hold_clock: Option<String>,
+    release_clock: Option<String>,
+    vmids: Option<Vmids>,
+    accumulators: Option<Accumulators>,
+    read_first: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Vmids {
+    setting: String,
+    field: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "emitted through Debug")]
+struct Accumulators {
+    low_res: u32,
+    high_res: u32,
+}
+
+pub fn emit_all(
+    files: &BTreeMap<String, Table>,
+    register_sets: &BTreeMap<String, RegisterSet>,
+    block_ids: &BTreeMap<String, u32>,
+) -> Result<String> {
+    let mut owners = BTreeMap::new();
+    let mut chips = Vec::new();
+    for name in files.keys() {
+        let mut compile = || {
+            let chip: Chip = flatten(files, name, 0)?.try_into().map_err(|e| format!("{e}"))?;
+            for target in &chip.targets {
+                if let Some(other) = owners.insert(target.clone(), name) {
+                    return Err(format!("{target} already belongs to {other}"));
+                }
+            }
+            let registers = register_sets.get(&chip.generation);
+            emit(name, &chip, registers.ok_or("its generation has no registers")?, block_ids)
+        };
+        chips.push(compile().map_err(|fault| format!("chips/{name}.toml: {fault}"))?);
+    }
+    Ok(format!("pub(crate) static CHIPS: &[Chip] = {};\n", slice(chips)))
+}
+
+/// A chip's table laid over those of the chips that it extends.
+fn flatten(files: &BTreeMap<String, Table>, name: &str, depth: usize) -> Result<Table> {
+    if depth > files.len() {
+        return Err("`extends` goes round in a circle".to_owned());
+    }
+    let mut own = files.get(name).ok_or_else(|| format!("extends unknown chip {name}"))?.clone();
+    match own.remove("extends") {
+        None => Ok(own),
+        Some(Value::String(parent)) => Ok(overlay(flatten(files, &parent, depth + 1)?, own)),
+        Some(_) => Err("`extends` takes a chip's name".to_owned()),
+    }
+}
+
+/// Merges tables key by key; any other value replaces the one beneath.
+pub fn overlay(mut base: Table, changes: Table) -> Table {
+    for (key, change) in changes {
+        let merged = match (base.remove(&key), change) {
+            (Some(Value::Table(old)), Value::Table(new)) => Value::Table(overlay(old, new)),
+            (_, change) => change,
+        };
+        base.insert(key, merged);
+    }
+    base
+}
+
+fn emit(
+    name: &str,
+    chip: &Chip,
+    registers: &RegisterSet,
+    block_ids: &BTreeMap<String, u32>,
+) -> Result<String> {
+    if let Some(register) = registers.without_base(&chip.bases) {
+        return Err(format!("`bases` lacks the segment of {register}"));
+    }
+    let bases = |ip| format!("&{:?}", chip.bases.get(&ip).map_or(&[][..], Vec::as_slice));
+    Ok(format!(
+        "Chip {{ name: {name:?}, targets: &{:?}, generation: Generation::{}, \
+         bases: [{}, {}], registers: &{}, counters: {}, blocks: {} }}",
+        chip.targets,
+        chip.generation.replace('g', "G"),
+        bases(Ip::Gc),
+        bases(Ip::Athub),
+        registers.symbol,
+        emit_counters(chip, registers, block_ids)?,
+        blocks::emit_all(&chip.blocks, registers, block_ids)?,
+    ))
+}
+
+fn emit_counters(
+    Chip { counters, blocks, .. }: &Chip,
+    registers: &RegisterSet,
+    block_ids: &BTreeMap<String, u32>,
+) -> Result<String> {
+    check_index_fields(&counters.index, registers)?;
+    let mut code = format!("CounterControl {{ index: {},", registers.reference(&counters.index)?);
+    for (key, text) in [
+        ("reset", &counters.reset),
+        ("start", &counters.start),
+        ("sample", &counters.sample),
+        ("stop", &counters.stop),
+        ("enable_queue", &counters.enable_queue),
+        ("disable_queue", &counters.disable_queue),
+        ("enable_shaders", &counters.enable_shaders),
+    ] {
+        code += &format!("{key}: {},", registers.setting(text)?);
+    }
+    let optional = |text: &Option<String>| text.as_ref().map(|t| registers.setting(t)).transpose();
+    let vmids = counters.vmids.as_ref().map(|Vmids { setting, field }| -> Result<_> {
+        let bits = registers.field(setting.split(' ').next().unwrap_or_default(), field)?;
+        Ok(format!("({}, {})", registers.setting(setting)?, bits.emit(field)))
+    });
+    let read_first = counters.read_first.as_ref().map(|name| {
+        let id = block_ids.get(name).filter(|_| blocks.contains_key(name));
+        id.map(u32::to_string).ok_or_else(|| format!("`read_first` names no block: {name}"))
+    });
+    Ok(format!(
+        "{code} hold_clock: {}, release_clock: {}, vmids: {}, accumulators: {:?}, read_first: {} }}",
+        option(optional(&counters.hold_clock)?),
+        option(optional(&counters.release_clock)?),
+        option(vmids.transpose()?),
+        counters.accumulators,
+        option(read_first.transpose()?),
+    ))
+}
+
+/// `GfxIndex` has one bit layout for every chip. This holds the imported fields against it.
+fn check_index_fields(register: &str, registers: &RegisterSet) -> Result<()> {
+    for (name, shift, width) in [
+        ("SE_INDEX", 16, 4),
+        ("INSTANCE_INDEX", 0, 7),
+        ("INSTANCE_BROADCAST_WRITES", 30, 1),
+        ("SE_BROADCAST_WRITES", 31, 1),
+    ] {
+        let Bits { shift: found, width: room } = registers.field(register, name)?;
+        if found != shift || room < width {
+            return Err(format!("{register}.{name} is not where `GfxIndex` puts it"));
+        }
+    }
+    Ok(())
+}
