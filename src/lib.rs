@@ -1,1 +1,19 @@
 //! Packets that read AMD GPU performance counters and thread traces.
+#![forbid(unsafe_code)]
+
+mod agent;
+mod counters;
+mod error;
+mod event;
+mod memory;
+mod shape;
+mod stream;
+
+pub use agent::{Agent, BlockInfo, CuBitmap, Dialect, QueueCommand, Target, Topology};
+pub use aqlprofile_gfx_tables::{Generation, Ip, RegisterBases};
+pub use aqlprofile_pm4 as pm4;
+pub use counters::{CounterPackets, Layout, Options, Results, Sample, Samples, Stream};
+pub use error::{Error, Result};
+pub use event::{Accumulation, Block, Event};
+pub use memory::{BufferKind, Memory, MemoryError};
+pub use shape::{Coordinates, Dimension, Shape};

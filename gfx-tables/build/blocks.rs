@@ -78,6 +78,7 @@ enum Fault {
     SharesSelects,
     SkipsArray,
     AliasesDies,
+    StartsOnlyFirst,
 }
 
 pub fn emit_ids(ids: &BTreeMap<String, u32>) -> Result<String> {

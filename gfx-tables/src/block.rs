@@ -124,4 +124,6 @@ pub enum AmdFault {
     SkipsArray,
     /// With one XCC, every die's instance gets the nearest die's address.
     AliasesDies,
+    /// Of the blocks with this fault, only the first in a set is started.
+    StartsOnlyFirst,
 }

@@ -1,0 +1,262 @@
+//! One counter block of one agent: its shape, and its packets made ready.
+
+use aqlprofile_gfx_tables::{
+    AmdFault, BlockTable, GfxIndex, Placement, Programming, Register, Slot,
+};
+use aqlprofile_pm4::{SetUconfigReg, Width};
+
+use super::Dialect;
+use super::access::{Access, Reader, Writer};
+use super::control::Command;
+use super::topology::Geometry;
+use crate::counters::Needs;
+use crate::{Block, Dimension, Shape};
+
+/// What one counter block can do on one agent.
+#[derive(Debug)]
+pub struct BlockInfo {
+    pub(crate) table: &'static BlockTable,
+    shape: Shape,
+    instances: u32,
+    pub(crate) method: Method,
+    pub(crate) needs: Needs,
+    /// Where its instances start among all the agent's, for counting used slots.
+    pub(crate) first_instance: usize,
+    /// The index under which instance 0 is programmed everywhere at once.
+    pub(crate) select_index: u32,
+    /// The working places of instance 0 in one XCC, in the order of their results.
+    pub(crate) places: Box<[Place]>,
+    /// For each result word of one counter in one XCC, the bits that the GPU writes.
+    pub(crate) masks: Box<[u64]>,
+    pub(crate) after_select: Box<[Command]>,
+    slots: Box<[SlotPackets]>,
+    /// 0 where the instances share their packets.
+    slots_per_instance: usize,
+}
+
+/// The sequence of packets that programs and reads a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Select,
+    ClearFirst,
+    Banked,
+    /// Banked, but with AMD's [`AmdFault::ReadsUnselected`].
+    BankedUnselected,
+    /// Banked, and driven by the first XCC alone.
+    OnDie,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    /// Its `GRBM_GFX_INDEX`. An instance's number is ORed in.
+    pub index: u32,
+    /// The offset of its result from the counter's first.
+    pub byte_offset: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct SlotPackets {
+    pub select: Writer,
+    pub low: Reader,
+    pub high: Option<Reader>,
+    /// Both halves in one copy, where that is possible.
+    pub both: Option<Reader>,
+    /// The result registers, for blocks that are cleared by hand.
+    pub results: [Writer; 2],
+    pub bank: Option<BankPackets>,
+}
+
+#[derive(Debug)]
+pub(crate) struct BankPackets {
+    pub control: Writer,
+    pub clear: u32,
+    pub enable: u32,
+}
+
+impl BlockInfo {
+    /// Which block this is.
+    pub fn block(&self) -> Block {
+        Block::from_id(self.table.id)
+    }
+
+    /// The instances that events can name. Each exists at every place of the [`shape`](Self::shape).
+    pub fn instances(&self) -> u32 {
+        self.instances
+    }
+
+    /// How many events one instance counts at once.
+    pub fn slots(&self) -> u32 {
+        self.table.slots
+    }
+
+    /// The block whose slots it uses: itself, except that `SQ_CS` uses those of `SQ`.
+    pub fn slot_owner(&self) -> Block {
+        Block::from_id(self.table.slot_owner)
+    }
+
+    /// The largest event id that fits the select register.
+    pub fn max_event_id(&self) -> u32 {
+        self.table.event_field.max()
+    }
+
+    /// How many bits of a count are read: 32 or 64.
+    pub fn counter_bits(&self) -> u32 {
+        if self.slots[0].high.is_some() { 64 } else { 32 }
+    }
+
+    /// The dimensions along which it repeats.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    #[inline]
+    pub(crate) fn slot(&self, instance: u8, slot: u8) -> &SlotPackets {
+        &self.slots[usize::from(instance) * self.slots_per_instance + usize::from(slot)]
+    }
+
+    pub(super) fn new(
+        table: &'static BlockTable,
+        geometry: &Geometry,
+        access: &Access,
+        dialect: Dialect,
+    ) -> Self {
+        let table = table.amd.filter(|_| dialect != Dialect::Corrected).unwrap_or(table);
+        let method = method_of(table);
+        let instances = instances_of(table, geometry, dialect);
+        let shape = shape_of(table, geometry, instances);
+        // Blocks in a WGP are programmed by broadcast, since their index also names the WGP.
+        let instance = (instances > 1 && table.placement != Placement::Wgp).then_some(0);
+        let everywhere = GfxIndex { instance, ..GfxIndex::BROADCAST };
+
+        let has_own_packets = method == Method::OnDie || table.has_registers_per_instance();
+        let slots: Box<[_]> = (0..if has_own_packets { instances } else { 1 })
+            .flat_map(|instance| (0..table.slots).map(move |slot| (instance, slot)))
+            .map(|(instance, slot)| {
+                let die = (method == Method::OnDie).then_some(instance as u8);
+                SlotPackets::new(table, table.slot(instance, slot), die, method, access)
+            })
+            .collect();
+
+        let indices = indices_of(table, &shape, geometry, everywhere);
+        let written = if slots[0].high.is_some() { u64::MAX } else { u32::MAX.into() };
+        let place = |(index, word): (&Option<GfxIndex>, u32)| {
+            Some(Place { index: (*index)?.value(), byte_offset: 8 * word })
+        };
+        Self {
+            table,
+            shape,
+            instances,
+            method,
+            needs: Needs::of(table, method),
+            first_instance: 0,
+            select_index: everywhere.value(),
+            places: indices.iter().zip(0..).filter_map(place).collect(),
+            masks: indices.iter().map(|index| index.map_or(0, |_| written)).collect(),
+            after_select: table.after_select.iter().map(|s| Command::new(access, s)).collect(),
+            slots,
+            slots_per_instance: if has_own_packets { table.slots as usize } else { 0 },
+        }
+    }
+}
+
+impl SlotPackets {
+    fn new(
+        table: &BlockTable,
+        slot: &Slot,
+        die: Option<u8>,
+        method: Method,
+        access: &Access,
+    ) -> Self {
+        let address = |register: &Register| match die {
+            Some(die) => access.die_address(register, die),
+            None => access.address(register).into(),
+        };
+        let writer = |register, by_copy| match by_copy {
+            true => access.copy_writer(address(register)),
+            false => access.writer(register),
+        };
+        let (low, high) = (address(slot.low), slot.high.map(address));
+        // Drivers are known to read two at once only from the user-configuration space.
+        let adjacent =
+            high == Some(low + 1) && u32::try_from(low).is_ok_and(SetUconfigReg::reaches);
+        let bank = match table.programming {
+            Programming::Banked(bank) => Some(BankPackets {
+                control: writer(bank.control, method != Method::BankedUnselected),
+                clear: bank.clear,
+                enable: bank.enable,
+            }),
+            _ => None,
+        };
+        Self {
+            select: writer(slot.select, die.is_some()),
+            low: access.reader(low, Width::Bits32),
+            high: high.map(|high| access.reader(high, Width::Bits32)),
+            both: adjacent.then(|| access.reader(low, Width::Bits64)),
+            results: [slot.low, slot.high.unwrap_or(slot.low)].map(|r| access.writer(r)),
+            bank,
+        }
+    }
+}
+
+fn method_of(table: &BlockTable) -> Method {
+    match table.programming {
+        _ if table.placement == Placement::Die => Method::OnDie,
+        _ if table.fault == Some(AmdFault::ReadsUnselected) => Method::BankedUnselected,
+        Programming::Banked(_) => Method::Banked,
+        Programming::ClearFirst => Method::ClearFirst,
+        _ => Method::Select,
+    }
+}
+
+fn instances_of(table: &BlockTable, geometry: &Geometry, dialect: Dialect) -> u32 {
+    let aliases_dies = table.fault == Some(AmdFault::AliasesDies);
+    if table.placement == Placement::Die && geometry.xccs == 1 && !aliases_dies {
+        1
+    } else if table.one_per_cu && dialect != Dialect::AmdV1 {
+        // One more than the average, since harvesting leaves a gap in the numbering.
+        table.instances.min(geometry.cus_per_array + 1)
+    } else {
+        table.instances
+    }
+}
+
+fn shape_of(table: &BlockTable, geometry: &Geometry, instances: u32) -> Shape {
+    let inside = |placement| table.placement >= placement;
+    Shape::new(|dimension| match dimension {
+        Dimension::Xcd => (inside(Placement::Xcc) && geometry.xccs > 1).then_some(geometry.xccs),
+        Dimension::Aid => None,
+        Dimension::Se => inside(Placement::Se).then_some(geometry.engines),
+        Dimension::Sa => inside(Placement::Sa).then_some(geometry.arrays),
+        Dimension::Wgp => inside(Placement::Wgp).then_some(geometry.wgps),
+        Dimension::Instance => Some(instances as u8),
+    })
+}
+
+/// The index of each result of instance 0 in one XCC, or `None` where the WGP is fused off.
+fn indices_of(
+    table: &BlockTable,
+    shape: &Shape,
+    geometry: &Geometry,
+    everywhere: GfxIndex,
+) -> Vec<Option<GfxIndex>> {
+    let along = |dimension| match shape.extent(dimension) {
+        Some(extent) => (0..extent as u8).map(Some).collect(),
+        None => vec![None],
+    };
+    let mut indices = Vec::new();
+    for se in along(Dimension::Se) {
+        for sa in along(Dimension::Sa) {
+            let selects_array = table.fault != Some(AmdFault::SkipsArray);
+            let index = GfxIndex { se, sa: sa.filter(|_| selects_array), ..everywhere };
+            indices.extend(along(Dimension::Wgp).into_iter().map(|wgp| {
+                match wgp {
+                    None => Some(index),
+                    Some(wgp) => geometry
+                        .wgp_is_live(se?, sa?, wgp)
+                        .then_some(GfxIndex { instance: Some(GfxIndex::in_wgp(wgp, 0)), ..index }),
+                }
+            }));
+        }
+    }
+    indices
+}

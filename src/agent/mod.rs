@@ -1,0 +1,280 @@
+//! A GPU, with everything that depends only on the GPU worked out once.
+
+pub(crate) mod access;
+pub(crate) mod block_info;
+pub(crate) mod control;
+mod presets;
+mod target;
+pub(crate) mod topology;
+
+use std::fmt;
+use std::sync::Arc;
+
+use aqlprofile_gfx_tables::{DieAddress, Register, RegisterBases, block_id};
+use aqlprofile_pm4::{EventWrite, RegisterNames, VendorPacket};
+
+use self::access::Access;
+pub use self::block_info::BlockInfo;
+use self::control::Control;
+pub use self::target::Target;
+use self::topology::Geometry;
+pub use self::topology::{CuBitmap, Topology};
+use crate::{Accumulation, Block, Error, Event, Result};
+
+/// One GPU, or one partition of one. Clones are cheap and share their tables.
+#[derive(Clone)]
+pub struct Agent(Ownership);
+
+#[derive(Clone)]
+enum Ownership {
+    Shared(Arc<Prepared>),
+    Leaked(&'static Prepared),
+}
+
+pub(crate) struct Prepared {
+    pub target: Target,
+    topology: Topology,
+    dialect: Dialect,
+    pub geometry: Geometry,
+    pub access: Access,
+    pub control: Control,
+    pub blocks: Box<[BlockInfo]>,
+    /// Positions in `blocks`, by block number. `u8::MAX` where the chip lacks the block.
+    positions: [u8; block_id::LIMIT],
+}
+
+/// Whose packets to build, for the few blocks where AMD's give wrong counts.
+///
+/// For every other block the dialects are the same, dword for dword.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// AMD's packets, except where they lose counts.
+    #[default]
+    Corrected,
+    /// The packets and instance counts of AMD's v2 API, including those that lose counts.
+    AmdV2,
+    /// As `AmdV2`, but per-CU blocks have 16 instances however few CUs there are.
+    AmdV1,
+}
+
+/// A short stream that acts on the queue that runs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum QueueCommand {
+    /// Lets counters that another queue started count this queue's work.
+    EnableCounting,
+    /// Hides this queue's work from the counters.
+    DisableCounting,
+    /// Waits until the queue's kernels have finished.
+    WaitIdle,
+}
+
+impl Agent {
+    /// An agent with the chip's default register bases.
+    pub fn new(target: Target, topology: Topology) -> Result<Self> {
+        Self::with_bases(target, topology, &RegisterBases::default())
+    }
+
+    /// An agent with register bases of its own.
+    pub fn with_bases(target: Target, topology: Topology, bases: &RegisterBases) -> Result<Self> {
+        let geometry = Geometry::new(&topology, target.generation())?;
+        let access = Access::new(target.chip(), *bases, geometry.xccs)?;
+        Ok(Prepared::new(target, topology, Dialect::default(), geometry, access).share())
+    }
+
+    /// A well-known GPU, by one of the [`preset_names`](Self::preset_names).
+    pub fn preset(name: &str) -> Result<Self> {
+        let found = presets::PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(name));
+        let preset = found.ok_or_else(|| Error::UnknownGpu { name: name.to_owned() })?;
+        Self::new(preset.target.parse()?, preset.topology)
+    }
+
+    /// A preset, or a typical GPU of a target.
+    pub fn named(name: &str) -> Result<Self> {
+        match name.parse() {
+            Ok(target) => Self::new(target, presets::typical_topology(target)),
+            Err(_) => Self::preset(name),
+        }
+    }
+
+    /// The names of the presets, such as `mi300x`.
+    pub fn preset_names() -> impl Iterator<Item = &'static str> {
+        presets::PRESETS.iter().map(|preset| preset.name)
+    }
+
+    /// The same GPU, driven in another dialect.
+    #[must_use]
+    pub fn in_dialect(&self, dialect: Dialect) -> Self {
+        let Prepared { target, topology, geometry, access, .. } = self.prepared();
+        Prepared::new(*target, *topology, dialect, *geometry, access.clone()).share()
+    }
+
+    /// The same agent, never freed. Its clones share no reference count, so threads that build
+    /// many layouts do not slow each other down.
+    #[must_use]
+    pub fn leak(self) -> Self {
+        match self.0 {
+            Ownership::Shared(shared) => Self(Ownership::Leaked(Box::leak(Box::new(shared)))),
+            Ownership::Leaked(_) => self,
+        }
+    }
+
+    /// Its architecture.
+    pub fn target(&self) -> Target {
+        self.prepared().target
+    }
+
+    /// Its size.
+    pub fn topology(&self) -> Topology {
+        self.prepared().topology
+    }
+
+    /// The register bases that it was given.
+    pub fn bases(&self) -> &RegisterBases {
+        self.prepared().access.bases()
+    }
+
+    /// Its counter blocks, in the order of their numbers.
+    pub fn blocks(&self) -> impl Iterator<Item = &BlockInfo> {
+        self.prepared().blocks.iter()
+    }
+
+    /// One of its counter blocks.
+    pub fn block(&self, block: Block) -> Option<&BlockInfo> {
+        self.prepared().find(block).map(|(_, info)| info)
+    }
+
+    /// Whether its SQ can accumulate events.
+    pub fn accumulates(&self) -> bool {
+        self.target().chip().counters.accumulators.is_some()
+    }
+
+    /// Whether a workgroup processor exists and is not fused off.
+    pub fn wgp_is_live(&self, se: u32, sa: u32, wgp: u32) -> bool {
+        let [se, sa, wgp] = [se, sa, wgp].map(|index| index.try_into().unwrap_or(u8::MAX));
+        self.prepared().geometry.wgp_is_live(se, sa, wgp)
+    }
+
+    /// Checks that it can count an event.
+    pub fn validate(&self, event: Event) -> Result<()> {
+        self.prepared().resolve(&event).map(drop)
+    }
+
+    /// The PM4 stream of a queue command.
+    pub fn queue_commands(&self, command: QueueCommand) -> Vec<u32> {
+        let (control, mut stream) = (&self.prepared().control, Vec::new());
+        match command {
+            QueueCommand::EnableCounting => control.enable_queue.put(&mut stream),
+            QueueCommand::DisableCounting => control.disable_queue.put(&mut stream),
+            QueueCommand::WaitIdle => stream.extend(EventWrite::WAIT_IDLE.dwords()),
+        }
+        stream
+    }
+
+    /// The AQL packet that runs the PM4 stream at a GPU address.
+    #[inline]
+    pub fn packet(&self, address: u64, dwords: usize) -> Result<VendorPacket> {
+        self.prepared().access.packet(address, dwords)
+    }
+
+    #[inline]
+    pub(crate) fn prepared(&self) -> &Prepared {
+        match &self.0 {
+            Ownership::Shared(prepared) => prepared,
+            Ownership::Leaked(prepared) => prepared,
+        }
+    }
+
+    fn register_at(&self, address: u64) -> Option<&'static Register> {
+        let local = DieAddress::from_value(address).map_or(address, |die| die.register.into());
+        self.target().chip().register_at(local.try_into().ok()?, self.bases())
+    }
+}
+
+impl Prepared {
+    fn new(
+        target: Target,
+        topology: Topology,
+        dialect: Dialect,
+        geometry: Geometry,
+        access: Access,
+    ) -> Self {
+        let chip = target.chip();
+        let mut positions = [u8::MAX; block_id::LIMIT];
+        let mut blocks: Vec<BlockInfo> = Vec::with_capacity(chip.blocks.len());
+        let mut instances = 0;
+        for table in chip.blocks {
+            let mut info = BlockInfo::new(table, &geometry, &access, dialect);
+            let owner = blocks.iter().find(|earlier| earlier.block() == info.slot_owner());
+            info.first_instance = owner.map_or(instances, |owner| owner.first_instance);
+            instances += info.instances() as usize;
+            positions[table.id as usize] = blocks.len() as u8;
+            blocks.push(info);
+        }
+        let control = Control::new(&access, &chip.counters);
+        let blocks = blocks.into();
+        Self { target, topology, dialect, geometry, access, control, blocks, positions }
+    }
+
+    fn share(self) -> Agent {
+        Agent(Ownership::Shared(Arc::new(self)))
+    }
+
+    #[inline]
+    pub fn find(&self, block: Block) -> Option<(u8, &BlockInfo)> {
+        let position = *self.positions.get(block.id() as usize)?;
+        Some((position, self.blocks.get(usize::from(position))?))
+    }
+
+    /// The event's block and its position, if the agent can count the event.
+    #[inline]
+    pub fn resolve(&self, event: &Event) -> Result<(u8, &BlockInfo)> {
+        let Event { block, instance, id, accumulation } = *event;
+        let target = self.target;
+        let Some((position, info)) = self.find(block) else {
+            return Err(Error::NoSuchBlock { block, target });
+        };
+        if instance >= info.instances() {
+            Err(Error::NoSuchInstance { block, instance, instances: info.instances() })
+        } else if id > info.max_event_id() {
+            Err(Error::EventIdTooLarge { block, id, max: info.max_event_id() })
+        } else if accumulation != Accumulation::None
+            && (block != Block::SQ || target.chip().counters.accumulators.is_none())
+        {
+            Err(Error::CannotAccumulate { block, target })
+        } else {
+            Ok((position, info))
+        }
+    }
+}
+
+/// Agents are equal when they build the same packets.
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        let key = |p: &Prepared| (p.target, p.topology, p.dialect, *p.access.bases());
+        key(self.prepared()) == key(other.prepared())
+    }
+}
+
+impl Eq for Agent {}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Prepared { target, topology, dialect, .. } = self.prepared();
+        f.debug_tuple("Agent").field(target).field(topology).field(dialect).finish()
+    }
+}
+
+/// Lets a [`Disassembly`](aqlprofile_pm4::Disassembly) print this GPU's registers and fields.
+impl RegisterNames for Agent {
+    fn name(&self, address: u64) -> Option<&str> {
+        self.register_at(address).map(|register| register.name)
+    }
+
+    fn fields(&self, address: u64, value: u32, visit: &mut dyn FnMut(&str, u32)) {
+        for field in self.register_at(address).map_or(&[][..], |register| register.fields) {
+            visit(field.name, field.get(value));
+        }
+    }
+}

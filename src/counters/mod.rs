@@ -1,0 +1,18 @@
+//! Counter packets: from events to slots, to PM4 streams, and back from results to samples.
+
+mod decode;
+mod encoder;
+mod layout;
+mod needs;
+mod options;
+mod packets;
+mod read;
+mod slots;
+mod start;
+mod stop;
+
+pub use decode::{Sample, Samples};
+pub use layout::{Layout, Stream};
+pub(crate) use needs::Needs;
+pub use options::Options;
+pub use packets::{CounterPackets, Results};

@@ -1,0 +1,50 @@
+//! What a set of counters needs besides each counter's own packets.
+
+use std::ops::BitOrAssign;
+
+use aqlprofile_gfx_tables::{AmdFault, BlockTable, Placement};
+
+use crate::agent::block_info::Method;
+
+/// A set of flags. A layout's are the union of its blocks'.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs(u8);
+
+impl Needs {
+    /// The chip-wide reset, start, sample and stop.
+    pub const CHIP_CONTROL: Self = Self(1);
+    pub const SHADERS_ENABLED: Self = Self(1 << 1);
+    pub const VMID_MASK: Self = Self(1 << 2);
+    /// Some counter's method is `OnDie`.
+    pub const DIE: Self = Self(1 << 3);
+    /// Some counter's method is `BankedUnselected`.
+    pub const UNSELECTED_BANK: Self = Self(1 << 4);
+    /// Instances in one WGP may want different events in the same slot.
+    pub const WGP_CHECK: Self = Self(1 << 5);
+
+    pub fn of(table: &BlockTable, method: Method) -> Self {
+        let runs_alone = matches!(method, Method::OnDie | Method::BankedUnselected);
+        let shares_wgp = table.placement == Placement::Wgp && table.instances > 1;
+        let flags = [
+            (Self::CHIP_CONTROL, !runs_alone && table.fault != Some(AmdFault::NeverStarts)),
+            (Self::SHADERS_ENABLED, table.gated_by_shaders),
+            (Self::VMID_MASK, table.gated_by_shaders || !table.after_select.is_empty()),
+            (Self::DIE, method == Method::OnDie),
+            (Self::UNSELECTED_BANK, method == Method::BankedUnselected),
+            (Self::WGP_CHECK, shares_wgp && table.fault != Some(AmdFault::SharesSelects)),
+        ];
+        Self(flags.iter().filter(|(_, needed)| *needed).map(|(flag, _)| flag.0).sum())
+    }
+
+    #[inline]
+    pub fn has(self, flag: Self) -> bool {
+        self.0 & flag.0 != 0
+    }
+}
+
+impl BitOrAssign for Needs {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}

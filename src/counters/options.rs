@@ -1,0 +1,39 @@
+//! Choices about how a set of events is counted.
+
+/// How to build the packets of a [`Layout`](crate::Layout).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub(crate) compact: bool,
+    pub(crate) concurrent: bool,
+    pub(crate) vmid_mask: u16,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        // The kernel gives VMIDs 8 to 15 to compute processes, and the rest to graphics.
+        Self { compact: false, concurrent: false, vmid_mask: 0xFF00 }
+    }
+}
+
+impl Options {
+    /// Builds shorter streams for the same results. Off by default, since AMD ships no such streams.
+    ///
+    /// Each place on the chip is selected once, adjacent result registers are read with one
+    /// copy, and writes that change nothing are dropped.
+    #[must_use]
+    pub fn compact(self, compact: bool) -> Self {
+        Self { compact, ..self }
+    }
+
+    /// Starts counting without waiting for running kernels to finish. Off by default.
+    #[must_use]
+    pub fn concurrent(self, concurrent: bool) -> Self {
+        Self { concurrent, ..self }
+    }
+
+    /// The VMIDs whose waves count, from gfx11 on. The default, `0xFF00`, leaves out the desktop.
+    #[must_use]
+    pub fn vmid_mask(self, vmid_mask: u16) -> Self {
+        Self { vmid_mask, ..self }
+    }
+}

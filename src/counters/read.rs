@@ -1,0 +1,177 @@
+//! The read stream: copy every counter, at every place, to its word of the results.
+
+use aqlprofile_pm4::{CopyData, EventWrite, SetUconfigReg};
+
+use super::Needs;
+use super::encoder::{BROADCAST, Encoder, Region, Selection};
+use super::slots::{Assignment, Counter};
+use crate::Block;
+use crate::agent::Prepared;
+use crate::agent::block_info::{BlockInfo, Method, SlotPackets};
+use crate::stream::{Length, Sink};
+
+/// The most that reading one counter at one place takes: a selection and three copies.
+const LONGEST_READ: usize = SetUconfigReg::DWORDS + 3 * CopyData::DWORDS;
+
+/// One counter at one place of an XCC.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PlacedRead {
+    index: u32,
+    byte_offset: u32,
+    counter: Counter,
+}
+
+/// One XCC's reads, with those that need the same `GRBM_GFX_INDEX` next to each other.
+pub(super) fn reads_by_place(agent: &Prepared, assignment: &Assignment) -> Vec<PlacedRead> {
+    let mut reads = Vec::with_capacity(assignment.xcc_words as usize);
+    for &counter in &assignment.counters {
+        let block = &agent.blocks[usize::from(counter.block)];
+        if block.method != Method::OnDie {
+            reads.extend(block.places.iter().map(|place| PlacedRead {
+                index: place.index | u32::from(counter.instance),
+                byte_offset: 8 * counter.word + place.byte_offset,
+                counter,
+            }));
+        }
+    }
+    // Broadcast is the largest index, so it comes last, where the stream must end up anyway.
+    reads.sort_unstable_by_key(|read| (read.index, read.byte_offset));
+    reads
+}
+
+impl Encoder<'_> {
+    #[inline]
+    pub fn read(&self, out: &mut impl Sink) {
+        self.chip_command(out, &self.control.sample);
+        if self.needs(Needs::DIE) {
+            self.read_dies(out);
+        }
+        let Assignment { die_words, xcc_words, .. } = self.layout.assignment;
+        out.repeat(self.agent.geometry.xccs, |out, xcc| {
+            self.read_xcc(out, xcc, self.word_address(die_words + u32::from(xcc) * xcc_words));
+        });
+        self.agent.access.flush(out, self.results_address, self.layout.result_bytes() as u64);
+    }
+
+    #[inline]
+    fn word_address(&self, word: u32) -> u64 {
+        self.results_address.wrapping_add(8 * u64::from(word))
+    }
+
+    fn read_dies(&self, out: &mut impl Sink) {
+        for (counter, slot, _) in self.banked(Method::OnDie) {
+            let address = self.word_address(counter.word);
+            self.on_first_xcc(out, |out| self.read_here(out, counter, slot, address));
+        }
+    }
+
+    #[inline]
+    fn read_xcc(&self, out: &mut impl Sink, xcc: u8, address: u64) {
+        let mut region = self.region(out, xcc);
+        let mut selection = self.broadcast(out);
+        if let Some(block) = self.agent.target.chip().counters.read_first
+            && let Some((_, block)) = self.agent.find(Block::from_id(block))
+        {
+            // The value is not used: the first counter's overwrites it.
+            self.copy(out, block.slot(0, 0), self.results_address);
+        }
+        out.put(EventWrite::WAIT_IDLE.dwords());
+        if self.needs(Needs::UNSELECTED_BANK) {
+            let banks = self.banked(Method::BankedUnselected);
+            banks.take(1).for_each(|(.., bank)| bank.control.write(out, 0));
+        }
+        if self.compact {
+            self.read_by_place(out, &mut region, &mut selection, address);
+        } else {
+            for counter in self.counters() {
+                let block = self.block(counter);
+                let address = address.wrapping_add(8 * u64::from(counter.word));
+                region.make_room(out, Length::of(|out| self.read_counter(out, block, counter, 0)));
+                self.read_counter(out, block, counter, address);
+            }
+        }
+        region.make_room(out, SetUconfigReg::DWORDS);
+        selection.set(out, BROADCAST);
+        region.close(out);
+    }
+
+    /// Reads one counter at each of its places in an XCC. Nearly all of a stream is made here.
+    #[inline(always)]
+    fn read_counter(
+        &self,
+        out: &mut impl Sink,
+        block: &BlockInfo,
+        counter: &Counter,
+        address: u64,
+    ) {
+        if block.method == Method::OnDie {
+            return;
+        }
+        let slot = block.slot(counter.instance, counter.slot);
+        let [header, register, _] = self.control.select(0);
+        let (instance, low) = (u32::from(counter.instance), slot.low);
+        out.put([header, register, BROADCAST]);
+        match slot.high {
+            _ if block.method == Method::Banked => {
+                for place in &block.places {
+                    out.put([header, register, place.index | instance]);
+                    self.read_here(
+                        out,
+                        counter,
+                        slot,
+                        address.wrapping_add(place.byte_offset.into()),
+                    );
+                }
+            }
+            Some(high) => out.put_each(&block.places, |place| {
+                let address = address.wrapping_add(place.byte_offset.into());
+                let [l0, l1, l2, l3, l4, l5] = low.to(address);
+                let [h0, h1, h2, h3, h4, h5] = high.to(address | 4);
+                let index = place.index | instance;
+                [header, register, index, l0, l1, l2, l3, l4, l5, h0, h1, h2, h3, h4, h5]
+            }),
+            None => out.put_each(&block.places, |place| {
+                let [l0, l1, l2, l3, l4, l5] =
+                    low.to(address.wrapping_add(place.byte_offset.into()));
+                [header, register, place.index | instance, l0, l1, l2, l3, l4, l5]
+            }),
+        }
+    }
+
+    fn read_by_place(
+        &self,
+        out: &mut impl Sink,
+        region: &mut Region,
+        selection: &mut Selection,
+        address: u64,
+    ) {
+        for PlacedRead { index, byte_offset, counter } in &self.layout.reads_by_place {
+            let slot = self.block(counter).slot(counter.instance, counter.slot);
+            region.make_room(out, LONGEST_READ);
+            selection.set(out, *index);
+            self.read_here(out, counter, slot, address.wrapping_add((*byte_offset).into()));
+        }
+    }
+
+    /// Reads a counter at the selected place.
+    #[inline]
+    fn read_here(&self, out: &mut impl Sink, counter: &Counter, slot: &SlotPackets, address: u64) {
+        if let Some(bank) = &slot.bank
+            && self.block(counter).method != Method::BankedUnselected
+        {
+            bank.control.write(out, counter.slot.into());
+        }
+        self.copy(out, slot, address);
+    }
+
+    #[inline]
+    fn copy(&self, out: &mut impl Sink, slot: &SlotPackets, address: u64) {
+        if let Some(both) = slot.both.filter(|_| self.compact) {
+            return out.put(both.to(address));
+        }
+        out.put(slot.low.to(address));
+        if let Some(high) = slot.high {
+            out.put(high.to(address | 4));
+        }
+    }
+}

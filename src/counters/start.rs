@@ -1,0 +1,132 @@
+//! The start stream: program each counter, then zero and release them together.
+
+use aqlprofile_gfx_tables::{AmdFault, GfxIndex};
+use aqlprofile_pm4::EventWrite;
+
+use super::Needs;
+use super::encoder::{BROADCAST, Encoder, Selection};
+use super::slots::Counter;
+use crate::agent::block_info::{BankPackets, BlockInfo, Method};
+use crate::stream::Sink;
+
+impl Encoder<'_> {
+    #[inline]
+    pub fn start(&self, out: &mut impl Sink) {
+        let Self { control, layout, .. } = self;
+        let waits = !layout.options.concurrent;
+        if waits {
+            out.put(EventWrite::WAIT_IDLE.dwords());
+        }
+        let mut selection = self.broadcast(out);
+        if let Some(hold_clock) = &control.hold_clock {
+            hold_clock.put(out);
+        }
+        self.chip_command(out, &control.reset);
+        if self.needs(Needs::SHADERS_ENABLED) {
+            control.enable_shaders.put(out);
+        }
+        if self.needs(Needs::VMID_MASK)
+            && let Some(count_vmids) = control.count_vmids(layout.options.vmid_mask)
+        {
+            count_vmids.put(out);
+        }
+        if self.needs(Needs::UNSELECTED_BANK) {
+            self.banked(Method::BankedUnselected).take(1).for_each(|(.., bank)| restart(out, bank));
+        }
+        for counter in self.counters() {
+            self.program(out, &mut selection, counter);
+        }
+        if self.needs(Needs::DIE) {
+            self.start_dies(out);
+        }
+        selection.set(out, BROADCAST);
+        control.enable_queue.put(out);
+        self.chip_command(out, &control.reset);
+        self.chip_command(out, &control.start);
+        if waits {
+            out.put(EventWrite::WAIT_IDLE.dwords());
+        }
+    }
+
+    #[inline]
+    fn program(&self, out: &mut impl Sink, selection: &mut Selection, counter: &Counter) {
+        let block = self.block(counter);
+        let slot = block.slot(counter.instance, counter.slot);
+        if counter.selects_each_wgp {
+            for wgp in 0..self.agent.geometry.wgps {
+                let instance = Some(GfxIndex::in_wgp(wgp, counter.instance));
+                selection.set(out, GfxIndex { instance, ..GfxIndex::BROADCAST }.value());
+                slot.select.write(out, counter.select);
+            }
+            return;
+        }
+        let instance = if block.select_index == BROADCAST { 0 } else { counter.instance };
+        selection.set(out, block.select_index | u32::from(instance));
+        // What a block's later counters repeat changes nothing.
+        let sets_up_block = !self.compact || counter.slot == 0;
+        match block.method {
+            Method::Select => slot.select.write(out, counter.select),
+            _ => self.program_rare(out, block, counter, sets_up_block),
+        }
+        if sets_up_block {
+            block.after_select.iter().for_each(|command| command.put(out));
+        }
+    }
+
+    fn program_rare(
+        &self,
+        out: &mut impl Sink,
+        block: &BlockInfo,
+        counter: &Counter,
+        sets_up: bool,
+    ) {
+        let slot = block.slot(counter.instance, counter.slot);
+        match (block.method, &slot.bank) {
+            (Method::OnDie, _) => {
+                self.on_first_xcc(out, |out| slot.select.write(out, counter.select))
+            }
+            (Method::BankedUnselected, _) => {
+                let times = if self.compact { 1 } else { 2 };
+                (0..times).for_each(|_| slot.select.write(out, counter.select));
+            }
+            (_, Some(bank)) => {
+                bank.control.write(out, bank.clear);
+                slot.select.write(out, counter.select);
+                bank.control.write(out, counter.slot.into());
+                bank.control.write(out, bank.enable);
+            }
+            (_, None) => {
+                for each in 0..if sets_up { block.slots() as u8 } else { 0 } {
+                    let results = &block.slot(counter.instance, each).results;
+                    results.iter().for_each(|register| register.write(out, 0));
+                }
+                slot.select.write(out, counter.select);
+            }
+        }
+    }
+
+    /// Zeroes and releases each used instance on a die, block by block from the highest number.
+    fn start_dies(&self, out: &mut impl Sink) {
+        let instances = self.banked(Method::OnDie).filter(|(counter, ..)| counter.slot == 0);
+        let first_block = instances.clone().next().map(|(counter, ..)| counter.block);
+        for (position, block) in self.agent.blocks.iter().enumerate().rev() {
+            let own = instances.clone().filter(|(c, ..)| usize::from(c.block) == position);
+            let is_forgotten = block.table.fault == Some(AmdFault::StartsOnlyFirst)
+                && first_block.map(usize::from) != Some(position);
+            if block.method != Method::OnDie || is_forgotten || own.clone().next().is_none() {
+                continue;
+            }
+            self.on_first_xcc(out, |out| {
+                for instance in 0..block.instances() as u8 {
+                    let used = own.clone().filter(|(counter, ..)| counter.instance == instance);
+                    used.for_each(|(.., bank)| restart(out, bank));
+                }
+            });
+        }
+    }
+}
+
+fn restart(out: &mut impl Sink, bank: &BankPackets) {
+    bank.control.write(out, bank.clear);
+    bank.control.write(out, bank.enable);
+}

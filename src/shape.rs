@@ -1,0 +1,114 @@
+//! Where on the chip a value comes from.
+
+use std::fmt;
+
+/// An axis along which a block repeats. The values are those of the C ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Dimension {
+    /// The XCC, on GPUs that have several.
+    Xcd,
+    /// The I/O die. Definitions may name it, but a die's blocks use `Instance`.
+    Aid,
+    /// The shader engine, within its XCC.
+    Se,
+    /// The shader array, within its engine.
+    Sa,
+    /// The workgroup processor, within its array.
+    Wgp,
+    /// The block's instance.
+    Instance,
+}
+
+impl Dimension {
+    /// Every dimension, in the C ABI's order.
+    pub const ALL: [Self; 6] =
+        [Self::Xcd, Self::Aid, Self::Se, Self::Sa, Self::Wgp, Self::Instance];
+
+    /// Its name in the C ABI.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Xcd => "XCD",
+            Self::Aid => "AID",
+            Self::Se => "SE",
+            Self::Sa => "SA",
+            Self::Wgp => "WGP",
+            Self::Instance => "INSTANCE",
+        }
+    }
+}
+
+impl fmt::Display for Dimension {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A place on the chip. A dimension that the block lacks is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "the fields are the dimensions")]
+pub struct Coordinates {
+    pub xcd: u32,
+    pub instance: u32,
+    pub se: u32,
+    pub sa: u32,
+    pub wgp: u32,
+}
+
+impl Coordinates {
+    /// The coordinate along one dimension.
+    pub const fn get(&self, dimension: Dimension) -> u32 {
+        match dimension {
+            Dimension::Xcd => self.xcd,
+            Dimension::Aid => 0,
+            Dimension::Se => self.se,
+            Dimension::Sa => self.sa,
+            Dimension::Wgp => self.wgp,
+            Dimension::Instance => self.instance,
+        }
+    }
+}
+
+/// The dimensions of a block on one GPU, and their extents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// In the order of `NESTING`, with 0 for a dimension that the block lacks.
+    extents: [u8; 5],
+}
+
+/// Outermost first.
+const NESTING: [Dimension; 5] =
+    [Dimension::Xcd, Dimension::Instance, Dimension::Se, Dimension::Sa, Dimension::Wgp];
+
+impl Shape {
+    pub(crate) fn new(extent_of: impl FnMut(Dimension) -> Option<u8>) -> Self {
+        Self { extents: NESTING.map(extent_of).map(|extent| extent.unwrap_or(0)) }
+    }
+
+    /// Each dimension with its extent, outermost first: XCD, INSTANCE, SE, SA, WGP.
+    pub fn dimensions(&self) -> impl Iterator<Item = (Dimension, u32)> + use<> {
+        NESTING.into_iter().zip(self.extents.map(u32::from)).filter(|(_, extent)| *extent > 0)
+    }
+
+    /// The extent of a dimension, if the block has it.
+    pub fn extent(&self, dimension: Dimension) -> Option<u32> {
+        self.dimensions().find(|(own, _)| *own == dimension).map(|(_, extent)| extent)
+    }
+
+    /// The number of places.
+    pub fn size(&self) -> u32 {
+        self.dimensions().map(|(_, extent)| extent).product()
+    }
+
+    /// The place with this position in the nesting, if there are that many.
+    pub fn coordinates(&self, position: u32) -> Option<Coordinates> {
+        let mut rest = position;
+        let mut digits = [0; 5];
+        for (digit, extent) in digits.iter_mut().zip(self.extents).rev() {
+            if extent > 1 {
+                (*digit, rest) = (rest % u32::from(extent), rest / u32::from(extent));
+            }
+        }
+        let [xcd, instance, se, sa, wgp] = digits;
+        (rest == 0).then_some(Coordinates { xcd, instance, se, sa, wgp })
+    }
+}
