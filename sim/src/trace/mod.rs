@@ -1,0 +1,231 @@
+//! Thread trace: each shader engine writes tokens to a buffer of its own.
+
+mod registers;
+mod token;
+
+use std::ops::Range;
+
+use aqlprofile_gfx_tables::{Chip, Field, Generation, Register};
+
+pub(crate) use self::registers::Part;
+use self::registers::{Setting, Settings, TraceRegisters};
+pub use self::token::{Token, TokenKind, Userdata};
+use crate::geometry::Floorplan;
+use crate::{AddressSpace, Error};
+
+/// Buffers are placed and sized in pages of 4 KiB.
+const PAGE_SHIFT: u32 = 12;
+const TOKEN_BYTES: u64 = Token::BYTES as u64;
+/// The bit of gfx9's token mask that includes instructions.
+const GFX9_INSTRUCTION_TOKENS: u32 = 1 << 10;
+/// The value of `INST_EXCLUDE` that leaves out every instruction.
+const ALL_INSTRUCTIONS: u32 = 3;
+/// `SQ_THREAD_TRACE_CTRL.RESET_BUFFER` on gfx9.
+const GFX9_REWIND: u32 = 1 << 31;
+
+/// A way to make a trace go wrong, for [`Gpu::inject_trace_fault`](crate::Gpu::inject_trace_fault).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TraceFault {
+    /// The engine reports a memory error, and writes nothing more.
+    Memory,
+    /// The write pointer reads as this value until the next trace starts.
+    WritePointer(u32),
+}
+
+/// What the tracer needs from the rest of the GPU to write a token.
+pub(crate) struct Bus<'a> {
+    pub memory: &'a mut dyn AddressSpace,
+    pub clock: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Engine {
+    settings: Settings,
+    queue_enabled: bool,
+    /// In tokens.
+    written: u64,
+    dropped: u64,
+    full: bool,
+    faulted: bool,
+    corrupt_pointer: Option<u32>,
+}
+
+impl Engine {
+    fn rewind(&mut self) {
+        (self.written, self.dropped, self.corrupt_pointer) = (0, 0, None);
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Tracer {
+    registers: TraceRegisters,
+    generation: Generation,
+    engines_per_xcc: u32,
+    engines: Vec<Engine>,
+}
+
+impl Tracer {
+    pub fn new(chip: &'static Chip, plan: &Floorplan) -> Option<Self> {
+        Some(Self {
+            registers: TraceRegisters::new(chip)?,
+            generation: chip.generation,
+            engines_per_xcc: plan.engines_per_xcc,
+            engines: vec![Engine::default(); plan.engines() as usize],
+        })
+    }
+
+    pub fn registers(&self) -> impl Iterator<Item = (&'static Register, Part)> {
+        self.registers.parts.iter().copied()
+    }
+
+    pub fn is_tracing(&self) -> bool {
+        self.engines.iter().any(|engine| self.is_on(engine))
+    }
+
+    fn is_on(&self, engine: &Engine) -> bool {
+        self.registers.mode.of(&engine.settings) != 0
+    }
+
+    fn is_recording(&self, engine: &Engine) -> bool {
+        self.is_on(engine) && self.registers.traced_registers.of(&engine.settings) != 0
+    }
+
+    fn base(&self, engine: &Engine) -> u64 {
+        let high = u64::from(self.registers.base_high.of(&engine.settings));
+        (high << 32 | u64::from(engine.settings[Setting::Base as usize])) << PAGE_SHIFT
+    }
+
+    /// How many tokens fit. From gfx10 on, the write pointer stops one short of the end.
+    fn capacity(&self, engine: &Engine) -> u64 {
+        let bytes = u64::from(self.registers.size.of(&engine.settings)) << PAGE_SHIFT;
+        (bytes / TOKEN_BYTES).saturating_sub(u64::from(self.generation != Generation::Gfx9))
+    }
+
+    /// The engines that an XCC reaches with this SE index.
+    fn selected(&self, xcc: u32, se: Option<u8>) -> Range<usize> {
+        let count = self.engines_per_xcc as usize;
+        let first = xcc as usize * count;
+        match se.map(usize::from) {
+            None => first..first + count,
+            Some(se) if se < count => first + se..first + se + 1,
+            Some(_) => 0..0,
+        }
+    }
+
+    pub fn write(&mut self, part: Part, xcc: u32, se: Option<u8>, value: u32, bus: &mut Bus<'_>) {
+        // That register is the queue's, so the index does not apply to it.
+        let se = se.filter(|_| part != Part::QueueEnable);
+        let rewinds_on_start = matches!(self.generation, Generation::Gfx10 | Generation::Gfx11);
+        for se in self.selected(xcc, se) {
+            let was_on = self.is_on(&self.engines[se]);
+            let engine = &mut self.engines[se];
+            match part {
+                Part::Setting(setting) => {
+                    engine.settings[setting as usize] = value;
+                    let starts = !was_on && self.registers.mode.of(&engine.settings) != 0;
+                    if starts && rewinds_on_start {
+                        engine.rewind();
+                    }
+                }
+                Part::QueueEnable => engine.queue_enabled = value & 1 != 0,
+                Part::Rewind if value & GFX9_REWIND != 0 => engine.rewind(),
+                Part::Rewind | Part::Tally => {}
+                Part::Status => (engine.full, engine.faulted) = (false, false),
+                Part::WritePointer => {
+                    engine.rewind();
+                    engine.written = self.registers.write_pointer.get(value).into();
+                }
+                Part::Userdata(channel) => {
+                    self.record(se, 1, |_| TokenKind::Userdata(Userdata { channel, value }), bus);
+                }
+            }
+        }
+    }
+
+    pub fn read(&self, part: Part, xcc: u32, se: Option<u8>) -> u32 {
+        let Some(engine) = self.engines[self.selected(xcc, se)].first() else { return 0 };
+        let registers = &self.registers;
+        let flag = |field: Field, set: bool| u32::from(set) << field.shift;
+        match part {
+            Part::Setting(setting) => engine.settings[setting as usize],
+            Part::QueueEnable => engine.queue_enabled.into(),
+            Part::Status => {
+                flag(registers.busy, self.is_on(engine))
+                    | flag(registers.error, engine.faulted)
+                    | registers.full.map_or(0, |full| flag(full, engine.full))
+            }
+            Part::WritePointer => engine.corrupt_pointer.unwrap_or_else(|| {
+                // Gfx11 counts from address zero, and the others from the buffer's start.
+                let absolute = self.generation == Generation::Gfx11;
+                let origin = if absolute { self.base(engine) / TOKEN_BYTES } else { 0 };
+                (origin + engine.written) as u32 & registers.write_pointer.max()
+            }),
+            Part::Tally if self.generation == Generation::Gfx9 => {
+                engine.written.wrapping_add(engine.dropped) as u32
+            }
+            Part::Tally => {
+                engine.dropped.saturating_mul(TOKEN_BYTES).try_into().unwrap_or(u32::MAX)
+            }
+            Part::Rewind | Part::Userdata(_) => 0,
+        }
+    }
+
+    /// Traces a dispatch, given the numbers of the waves that run on each engine.
+    pub fn launch(&mut self, waves_of: impl Fn(u32) -> Range<u64>, bus: &mut Bus<'_>) {
+        for se in 0..self.engines.len() {
+            let (engine, waves) = (&self.engines[se], waves_of(se as u32));
+            let detail = self.registers.detail.of(&engine.settings);
+            let per_wave = match self.generation {
+                Generation::Gfx9 => 1 + u64::from(detail & GFX9_INSTRUCTION_TOKENS != 0),
+                _ if engine.queue_enabled => 1 + u64::from(detail != ALL_INSTRUCTIONS),
+                _ => continue,
+            };
+            let kind = |nth: u64| match (waves.start + nth / per_wave, nth % per_wave) {
+                (wave, 0) => TokenKind::Wave(wave),
+                (wave, _) => TokenKind::Instructions(wave),
+            };
+            self.record(se, (waves.end - waves.start).saturating_mul(per_wave), kind, bus);
+        }
+    }
+
+    /// Appends `count` tokens to an engine's buffer, as far as there is room and memory.
+    fn record(
+        &mut self,
+        se: usize,
+        count: u64,
+        kind: impl Fn(u64) -> TokenKind,
+        bus: &mut Bus<'_>,
+    ) {
+        let engine = &self.engines[se];
+        if !self.is_recording(engine) || engine.faulted {
+            return;
+        }
+        let (base, room) =
+            (self.base(engine), self.capacity(engine).saturating_sub(engine.written));
+        let engine = &mut self.engines[se];
+        for nth in 0..count.min(room) {
+            let (sequence, clock) = (engine.written, bus.clock);
+            let token = Token { se: se as u32, sequence, clock, kind: kind(nth) };
+            if bus.memory.store(base + sequence * TOKEN_BYTES, &token.encode()).is_err() {
+                engine.faulted = true;
+                return;
+            }
+            engine.written += 1;
+        }
+        engine.dropped = engine.dropped.saturating_add(count.saturating_sub(room));
+        engine.full |= count > room;
+    }
+
+    pub fn inject(&mut self, se: u32, fault: TraceFault) -> Result<(), Error> {
+        if !self.engines.get(se as usize).is_some_and(|engine| self.is_recording(engine)) {
+            return Err(Error::NotTracing(se));
+        }
+        let engine = &mut self.engines[se as usize];
+        match fault {
+            TraceFault::Memory => engine.faulted = true,
+            TraceFault::WritePointer(value) => engine.corrupt_pointer = Some(value),
+        }
+        Ok(())
+    }
+}
