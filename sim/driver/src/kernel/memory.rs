@@ -1,0 +1,176 @@
+//! The GPUs' page tables: which addresses each may touch, and where they are in this process.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::abi;
+use crate::processor::Fault;
+use crate::{Errno, last_errno};
+
+const FLAG_VRAM: u32 = 1 << 0;
+const FLAG_USER_POINTER: u32 = 1 << 2;
+
+struct Allocation {
+    bytes: u64,
+    /// Differs from the GPU's address only for the program's own memory, once locked.
+    host_address: u64,
+    flags: u32,
+    /// A bit for each GPU that has it mapped.
+    gpus: u32,
+}
+
+/// Allocations by GPU address, which also serves as their handle.
+type Allocations = BTreeMap<u64, Allocation>;
+
+#[derive(Default)]
+pub struct Memory(RwLock<Allocations>);
+
+impl Memory {
+    fn edit(&self) -> RwLockWriteGuard<'_, Allocations> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The runtime has reserved the addresses already, and maps the device file over them next.
+    pub(super) fn allocate(&self, request: &mut abi::Allocate) -> Result<(), Errno> {
+        let abi::Allocate { address, bytes, flags, .. } = *request;
+        let end = address.checked_add(bytes).filter(|_| address != 0).ok_or(libc::EINVAL)?;
+        let host_address = if flags & FLAG_USER_POINTER != 0 { request.offset } else { address };
+        let mut allocations = self.edit();
+        // A runtime that was shut down and started again leaves some behind.
+        while let Some((&stale, _)) = allocations.range(address..end).next() {
+            allocations.remove(&stale);
+        }
+        allocations.insert(address, Allocation { bytes, host_address, flags, gpus: 0 });
+        (request.handle, request.offset) = (address, address);
+        Ok(())
+    }
+
+    pub(super) fn free(&self, handle: u64) -> Result<(), Errno> {
+        let allocation = self.edit().remove(&handle).ok_or(libc::EINVAL)?;
+        if allocation.flags & FLAG_USER_POINTER == 0 {
+            // Unmapping alone would leave the pages in the device file. This fails, harmlessly,
+            // for memory that was never mapped from it.
+            // SAFETY: the range is the runtime's, which is giving it up.
+            unsafe { libc::madvise(handle as _, allocation.bytes as usize, libc::MADV_REMOVE) };
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_mapped(&self, handle: u64, gpu: usize, mapped: bool) -> Result<(), Errno> {
+        let mut allocations = self.edit();
+        let allocation = allocations.get_mut(&handle).ok_or(libc::EINVAL)?;
+        if mapped && allocation.flags & FLAG_VRAM != 0 {
+            // The runtime protects memory that is for the GPU alone, but this GPU is a thread.
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            // SAFETY: the range is the runtime's, and only gains permissions.
+            if unsafe { libc::mprotect(handle as _, allocation.bytes as usize, access) } != 0 {
+                return Err(last_errno());
+            }
+        }
+        allocation.gpus = allocation.gpus & !(1 << gpu) | u32::from(mapped) << gpu;
+        Ok(())
+    }
+
+    /// Memory as one GPU sees it. Nothing can be freed while the view lives.
+    pub fn view(&self, gpu: usize) -> View<'_> {
+        View { allocations: self.0.read().unwrap_or_else(PoisonError::into_inner), gpu }
+    }
+}
+
+pub struct View<'a> {
+    allocations: RwLockReadGuard<'a, Allocations>,
+    gpu: usize,
+}
+
+impl View<'_> {
+    /// Where `bytes` bytes at `address` are in this process. They stay valid as long as the view.
+    fn translate(&self, address: u64, bytes: u64) -> Result<*mut u8, Fault> {
+        let nearest = self.allocations.range(..=address).next_back();
+        let host_address = nearest.and_then(|(start, allocation)| {
+            let offset = address - start;
+            let inside = offset.checked_add(bytes)? <= allocation.bytes;
+            (inside && allocation.gpus >> self.gpu & 1 == 1)
+                .then(|| allocation.host_address + offset)
+        });
+        host_address.map(|address| address as *mut u8).ok_or(Fault::Unmapped { address, bytes })
+    }
+
+    pub fn read_into(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        let source = self.translate(address, bytes.len() as u64)?;
+        // SAFETY: the source is valid, and `bytes` is the driver's own memory.
+        unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    pub fn read<T: FromBytes + IntoBytes>(&self, address: u64) -> Result<T, Fault> {
+        let mut value = T::new_zeroed();
+        self.read_into(address, value.as_mut_bytes())?;
+        Ok(value)
+    }
+
+    pub fn write<T: IntoBytes + Immutable + ?Sized>(
+        &self,
+        address: u64,
+        value: &T,
+    ) -> Result<(), Fault> {
+        let bytes = value.as_bytes();
+        let target = self.translate(address, bytes.len() as u64)?;
+        // SAFETY: the target is valid, and `value` is the driver's own memory.
+        unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    pub fn copy(&self, to: u64, from: u64, bytes: u64) -> Result<(), Fault> {
+        if bytes != 0 {
+            let (to, from) = (self.translate(to, bytes)?, self.translate(from, bytes)?);
+            // SAFETY: both ranges are valid, and may overlap.
+            unsafe { to.copy_from(from, bytes as usize) };
+        }
+        Ok(())
+    }
+
+    pub fn fill(&self, address: u64, value: u32, count: u64) -> Result<(), Fault> {
+        let first = self.translate(address, count.saturating_mul(4))?.cast::<[u8; 4]>();
+        // SAFETY: the range is valid, and the program leaves it to the GPU until the packet ends.
+        unsafe { std::slice::from_raw_parts_mut(first, count as usize) }.fill(value.to_le_bytes());
+        Ok(())
+    }
+
+    /// A word that the host and the GPU both change.
+    pub fn atomic(&self, address: u64) -> Result<&AtomicU64, Fault> {
+        let word = self.translate(address, 8)?.cast::<u64>();
+        if !word.is_aligned() {
+            return Err(Fault::Misaligned { address });
+        }
+        // SAFETY: the word is aligned, and valid as long as the view.
+        Ok(unsafe { AtomicU64::from_ptr(word) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_reaches_only_what_is_mapped_on_it() {
+        let mut host = [0u32; 4];
+        let memory = Memory::default();
+        let offset = host.as_mut_ptr() as u64;
+        let flags = FLAG_USER_POINTER;
+        let mut request =
+            abi::Allocate { address: 0x1000, bytes: 16, offset, flags, ..Default::default() };
+        memory.allocate(&mut request).unwrap();
+        memory.set_mapped(request.handle, 1, true).unwrap();
+
+        memory.view(1).fill(0x1004, 7, 3).unwrap();
+        assert_eq!(memory.view(1).read(0x1000), Ok([0u32, 7, 7, 7]));
+        assert!(memory.view(0).read::<u32>(0x1000).is_err(), "another GPU");
+        assert!(memory.view(1).read::<u64>(0x100c).is_err(), "past the end");
+        assert!(memory.view(1).fill(0x1004, 0, u64::MAX).is_err(), "overflowing");
+        memory.free(request.handle).unwrap();
+        assert!(memory.view(1).read::<u32>(0x1000).is_err(), "freed");
+    }
+}

@@ -1,0 +1,126 @@
+//! What each kind of AQL packet does.
+
+use aqlprofile_pm4::aql::{AqlPacket, Barrier, KernelDispatch, PACKET_BYTES};
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::gpu::Gpu;
+use super::trap_handler::{Origin, Samples};
+use super::{Fault, blit, sample_transfer, signal};
+use crate::kernel::events::Events;
+use crate::kernel::memory::View;
+
+/// The first dword of AMD's barrier-value packet, without the barrier and fence bits.
+const BARRIER_VALUE: u32 = 2 << 16;
+const PROPERTY_WAVE32: u16 = 1 << 10;
+
+/// The 64 bytes that a dispatch's kernel object points at.
+#[derive(FromBytes, IntoBytes)]
+#[repr(C)]
+pub struct Descriptor {
+    /// The sizes of the group, private and argument segments, and a reserved word.
+    pub sizes: [u32; 4],
+    pub entry_offset: i64,
+    reserved: [u32; 6],
+    pub resources: [u32; 2],
+    pub properties: u16,
+    padding: [u16; 3],
+}
+
+/// What a packet that had to wait has done so far.
+#[derive(Default)]
+pub struct Progress {
+    /// A bit for each of a barrier's signals that has been seen at zero.
+    satisfied: u8,
+    samples: Option<Samples>,
+}
+
+/// Runs a packet, or goes on with it. Returns whether it completed.
+pub fn run(
+    packet: &[u8; PACKET_BYTES],
+    origin: Origin,
+    progress: &mut Progress,
+    gpu: &mut Gpu,
+    memory: &View,
+    events: &Events,
+) -> Result<bool, Fault> {
+    let words: [u64; 8] = zerocopy::transmute!(*packet);
+    let completed = match AqlPacket::decode(packet) {
+        AqlPacket::BarrierAnd(barrier) => {
+            poll(&barrier, &mut progress.satisfied, memory)?.all(|zero| zero)
+        }
+        AqlPacket::BarrierOr(barrier) => {
+            let mut signals = poll(&barrier, &mut progress.satisfied, memory)?.peekable();
+            signals.peek().is_none() || signals.any(|zero| zero)
+        }
+        AqlPacket::Vendor(vendor) if sample_transfer::is_one(vendor.indirect_buffer(), memory)? => {
+            sample_transfer::run(vendor.indirect_buffer(), memory)?;
+            true
+        }
+        AqlPacket::Vendor(_) => gpu.execute(packet, memory).map(|()| true)?,
+        AqlPacket::KernelDispatch(dispatch) => {
+            if progress.samples.is_none() {
+                progress.samples = launch(&dispatch, origin, gpu, memory)?;
+            }
+            match &mut progress.samples {
+                Some(samples) => samples.deliver(&gpu.sampler, memory, events)?,
+                None => true,
+            }
+        }
+        _ if words[0] as u32 & 0x00ff_00ff == BARRIER_VALUE => value_is_reached(words, memory)?,
+        _ => return Err(Fault::UnknownPacket(words[0] as u32)),
+    };
+    if completed {
+        *progress = Progress::default();
+    }
+    Ok(completed)
+}
+
+/// For each signal that the barrier names, whether it has been zero at some point.
+fn poll(
+    barrier: &Barrier,
+    satisfied: &mut u8,
+    memory: &View,
+) -> Result<impl Iterator<Item = bool>, Fault> {
+    let named = barrier.dependencies.into_iter().enumerate().filter(|&(_, signal)| signal != 0);
+    for (bit, signal) in named.clone() {
+        if *satisfied >> bit & 1 == 0 && signal::value(signal, memory)? == 0 {
+            *satisfied |= 1 << bit;
+        }
+    }
+    Ok(named.map(|(bit, _)| *satisfied >> bit & 1 == 1))
+}
+
+fn value_is_reached(words: [u64; 8], memory: &View) -> Result<bool, Fault> {
+    let [header, signal, reference, mask, condition, ..] = words;
+    if signal == 0 {
+        return Ok(true);
+    }
+    let (value, reference) = (signal::value(signal, memory)? & mask as i64, reference as i64);
+    match condition as u32 {
+        0 => Ok(value == reference),
+        1 => Ok(value != reference),
+        2 => Ok(value < reference),
+        3 => Ok(value >= reference),
+        _ => Err(Fault::UnknownPacket(header as u32)),
+    }
+}
+
+/// Does a kernel's work, and returns the PC samples that fell due meanwhile.
+fn launch(
+    dispatch: &KernelDispatch,
+    origin: Origin,
+    gpu: &mut Gpu,
+    memory: &View,
+) -> Result<Option<Samples>, Fault> {
+    let descriptor: Descriptor = memory.read(dispatch.kernel_object)?;
+    if blit::run_if_one(dispatch, &descriptor, memory)? {
+        return Ok(None);
+    }
+    let wave_size = if descriptor.properties & PROPERTY_WAVE32 != 0 { 32 } else { 64 };
+    let entry = dispatch.kernel_object.wrapping_add_signed(descriptor.entry_offset);
+    let waves = gpu.launch(dispatch, wave_size, memory)?;
+    Ok(match gpu.sampler.run(waves) {
+        0 => None,
+        count => Some(Samples::new(count, entry, wave_size, origin, memory)?),
+    })
+}
