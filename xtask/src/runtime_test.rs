@@ -1,5 +1,66 @@
-//! Not built yet.
+//! `cargo xtask runtime-test`: the integration tests, through each runtime that is named.
 
-pub fn run(_arguments: &[String]) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet in {}", crate::root().display())
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "\
+usage: cargo xtask runtime-test [--hardware] [FOLDER...] [-- TEST_ARGUMENTS]
+
+  FOLDER      holds libhsa-runtime64.so.1, itself or under lib (default: the system's runtime)
+  --hardware  use this machine's first GPU, where a test allows it, in place of the pretend driver";
+const LIBRARY: &str = "libhsa-runtime64.so.1";
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    let mut halves = arguments.splitn(2, |argument| argument == "--");
+    let (ours, for_tests) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+    let (mut hardware, mut folders) = (false, Vec::new());
+    for argument in ours {
+        match argument.as_str() {
+            "--hardware" => hardware = true,
+            option if option.starts_with('-') => bail!("{USAGE}"),
+            folder => folders.push(Some(runtime_folder(Path::new(folder))?)),
+        }
+    }
+    ensure!(
+        !hardware || Path::new("/dev/kfd").exists(),
+        "--hardware needs /dev/kfd, which is missing"
+    );
+    if folders.is_empty() {
+        // The tests look for it themselves, and fail without it.
+        folders.push(None);
+    }
+
+    for folder in folders {
+        let runtime =
+            folder.as_ref().map_or("the system's runtime".into(), |f| f.display().to_string());
+        println!(
+            "Testing with {runtime}, on {}",
+            if hardware { "hardware" } else { "the pretend driver" }
+        );
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo
+            .current_dir(crate::root())
+            .args(["test", "--package", "aqlprofile-integration", "--tests", "--no-fail-fast"])
+            .args(["--", "--include-ignored", "--skip", "shared_"])
+            // A real GPU has one set of counters.
+            .args(hardware.then_some("--test-threads=1"))
+            .args(for_tests)
+            .env_remove("AQLPROFILE_TEST_RUNTIME")
+            .env_remove("AQLPROFILE_TEST_HARDWARE")
+            .envs(folder.map(|folder| ("AQLPROFILE_TEST_RUNTIME", folder)))
+            .envs(hardware.then_some(("AQLPROFILE_TEST_HARDWARE", "1")));
+        ensure!(
+            cargo.status().context("cannot run cargo")?.success(),
+            "tests failed with {runtime}"
+        );
+    }
+    Ok(())
+}
+
+fn runtime_folder(named: &Path) -> Result<PathBuf> {
+    let folder =
+        [named.to_owned(), named.join("lib")].into_iter().find(|f| f.join(LIBRARY).exists());
+    Ok(folder.with_context(|| format!("{} holds no {LIBRARY}", named.display()))?.canonicalize()?)
 }

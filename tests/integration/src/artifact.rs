@@ -1,0 +1,69 @@
+//! Our own libraries and command. `cargo test` builds neither for another package's tests.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Once;
+
+/// Set in a test that another has started, once everything that it needs is built.
+pub(crate) const CHILD_VARIABLE: &str = "AQLPROFILE_TEST_CHILD";
+
+/// Something that the workspace builds.
+#[derive(Clone, Copy, Debug)]
+pub enum Artifact {
+    /// The pretend driver.
+    Driver,
+    /// The HSA tool library.
+    Tool,
+    /// The C library that replaces AMD's.
+    DropIn,
+    /// The `aqlprofile` command.
+    Cli,
+}
+
+impl Artifact {
+    /// Where it is, having been brought up to date on first use.
+    pub fn path(self) -> PathBuf {
+        static BUILT: [Once; 4] = [const { Once::new() }; 4];
+        let (package, file) = match self {
+            Self::Driver => ("aqlprofile-sim-driver", "libaqlprofile_sim_driver.so"),
+            Self::Tool => ("aqlprofile-tool", "libaqlprofile_tool.so"),
+            Self::DropIn => ("aqlprofile-capi", "libhsa_amd_aqlprofile64.so"),
+            Self::Cli => ("aqlprofile-cli", "aqlprofile"),
+        };
+        if std::env::var_os(CHILD_VARIABLE).is_none() {
+            BUILT[self as usize].call_once(|| build(package));
+        }
+        let path = profile_folder().join(file);
+        assert!(path.exists(), "{package} did not make {}", path.display());
+        path
+    }
+}
+
+/// `target/debug`, or its like: the test is in `deps` under it.
+pub(crate) fn profile_folder() -> PathBuf {
+    let test = std::env::current_exe().expect("the test has a path");
+    test.ancestors().nth(2).expect("the test is inside a target folder").to_owned()
+}
+
+fn build(package: &str) {
+    let folder = profile_folder();
+    let name = folder.file_name().and_then(|name| name.to_str()).expect("a profile has a name");
+    let output = Command::new(env!("CARGO"))
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")))
+        .args([
+            "build",
+            "--package",
+            package,
+            "--profile",
+            if name == "debug" { "dev" } else { name },
+        ])
+        .arg("--target-dir")
+        .arg(folder.join(".."))
+        .output()
+        .expect("cargo runs");
+    assert!(
+        output.status.success(),
+        "cannot build {package}:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}

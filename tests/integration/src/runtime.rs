@@ -1,0 +1,159 @@
+//! The runtime under test, and programs that use it.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use aqlprofile::Agent;
+
+use crate::artifact::{CHILD_VARIABLE, profile_folder};
+use crate::{Artifact, KERNELS, succeed};
+
+const LIBRARY: &str = "libhsa-runtime64.so.1";
+/// The minor version of ROCr 6.3's library, the first to know all of [`GPUS`].
+const ROCR_6_3: u32 = 14;
+/// A GPU of each generation. ROCr 5.2 knows the first three.
+const GPUS: [&str; 6] = ["mi210", "gfx900", "gfx1030", "mi300x", "gfx1100", "gfx1201"];
+
+/// The runtime in the folder `$AQLPROFILE_TEST_RUNTIME`, or else the system's.
+#[derive(Debug)]
+pub struct Runtime {
+    folder: PathBuf,
+    minor_version: u32,
+    /// The first real GPU's target, if `$AQLPROFILE_TEST_HARDWARE` asks for it.
+    hardware: Option<&'static str>,
+    /// The files that this process has brought up to date.
+    made: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl Runtime {
+    /// Finds the runtime, and panics if there is none.
+    pub fn get() -> &'static Self {
+        static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+        RUNTIME.get_or_init(|| {
+            let library = match env::var_os("AQLPROFILE_TEST_RUNTIME") {
+                Some(folder) => Path::new(&folder).join(LIBRARY),
+                None => Path::new("/usr/lib/x86_64-linux-gnu").join(LIBRARY),
+            };
+            let file =
+                library.canonicalize().unwrap_or_else(|e| panic!("{}: {e}", library.display()));
+            let version = file.to_str().and_then(|path| path.rsplit_once(".so.1."));
+            let minor = version.and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+            Self {
+                folder: file.parent().expect("a file is in a folder").to_owned(),
+                minor_version: minor.expect("the runtime's file name holds its version"),
+                hardware: None,
+                made: Mutex::default(),
+            }
+        })
+    }
+
+    /// Whether it is ROCr 6.3 or later.
+    pub fn is_modern(&self) -> bool {
+        self.minor_version >= ROCR_6_3
+    }
+
+    /// The GPUs to test on: one of each generation that this runtime knows, or the real one.
+    pub fn gpus(&self) -> &[&'static str] {
+        match &self.hardware {
+            Some(target) => std::slice::from_ref(target),
+            None => &GPUS[..if self.is_modern() { GPUS.len() } else { 3 }],
+        }
+    }
+
+    /// A command that finds this runtime.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env("LD_LIBRARY_PATH", &self.folder)
+            .env("AQLPROFILE_HSA_RUNTIME", self.folder.join(LIBRARY));
+        command
+    }
+
+    /// A command that runs on the pretend driver, with the comma-separated `gpus`.
+    pub fn pretend(&self, program: impl AsRef<OsStr>, gpus: &str) -> Command {
+        let mut command = self.command(program);
+        command.env("LD_PRELOAD", Artifact::Driver.path()).env("AQLPROFILE_SIM_GPUS", gpus);
+        command
+    }
+
+    /// A command that runs on one of [`Self::gpus`], be it real or not.
+    pub fn on_gpu(&self, program: impl AsRef<OsStr>, gpu: &str) -> Command {
+        if self.hardware == Some(gpu) { self.command(program) } else { self.pretend(program, gpu) }
+    }
+
+    /// The `aqlprofile` command, with the libraries that it needs beside it.
+    pub fn cli(&self) -> Command {
+        Artifact::Driver.path();
+        Artifact::Tool.path();
+        self.command(Artifact::Cli.path())
+    }
+
+    /// What makes `run` or `selftest` use one of [`Self::gpus`]: `--sim`, unless it is real.
+    pub fn sim_arguments<'a>(&self, gpu: &'a str) -> Vec<&'a str> {
+        if self.hardware == Some(gpu) { Vec::new() } else { vec!["--sim", gpu] }
+    }
+
+    /// Runs `body` in a process that has `gpus`, by running the calling test again there.
+    ///
+    /// A test may call it several times, with different `gpus`.
+    pub fn in_process(&self, gpus: &str, body: impl FnOnce()) {
+        match env::var(CHILD_VARIABLE) {
+            Ok(wanted) if wanted == gpus => body(),
+            Ok(_) => {}
+            Err(_) => {
+                let thread = std::thread::current();
+                let test = thread.name().expect("a test's thread has its name");
+                let mut child = self.on_gpu(env::current_exe().expect("the test has a path"), gpus);
+                child.args(["--exact", test, "--include-ignored", "--nocapture"]);
+                let output = succeed(child.env(CHILD_VARIABLE, gpus));
+                assert!(output.contains(" 1 passed"), "{test} did not run again:\n{output}");
+            }
+        }
+    }
+
+    /// Compiles `programs/NAME.c` against this runtime.
+    pub fn c_program(&self, name: &str) -> PathBuf {
+        self.make(name, |output| {
+            let source = format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"));
+            let mut compiler = Command::new(env::var_os("CC").unwrap_or("cc".into()));
+            compiler.args(["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", &source, "-o"]);
+            compiler.arg(output).arg("-isystem").arg(self.folder.join("../include"));
+            compiler.arg(self.folder.join(LIBRARY)).arg("-ldl");
+            succeed(compiler.arg(format!("-Wl,-rpath-link,{}", self.folder.display())));
+        })
+    }
+
+    /// A code object of [`KERNELS`] for a preset or target.
+    pub fn code_object(&self, gpu: &str) -> PathBuf {
+        let target = Agent::named(gpu).unwrap_or_else(|error| panic!("{error}")).target();
+        self.make(&format!("{}.hsaco", target.name()), |output| {
+            let object =
+                crate::empty_kernels::empty_kernels(target, &KERNELS.map(|kernel| kernel.symbol));
+            fs::write(output, object.expect("every target has one")).expect("the file is writable");
+        })
+    }
+
+    /// Makes a file once per process. It appears whole, as other test processes may be using it.
+    fn make(&self, name: &str, write: impl FnOnce(&Path)) -> PathBuf {
+        let folder = profile_folder().join(format!("runtime-1.{}", self.minor_version));
+        let path = folder.join(name);
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        if !made.contains(&path) {
+            fs::create_dir_all(&folder).expect("the target folder is writable");
+            let workshop = tempfile::tempdir_in(&folder).expect("the target folder is writable");
+            let draft = workshop.path().join(name);
+            write(&draft);
+            // Replacing an equal file would make a running program's copy read "(deleted)".
+            if fs::read(&draft).ok() != fs::read(&path).ok() {
+                fs::rename(draft, &path).expect("the target folder is writable");
+            }
+            made.insert(path.clone());
+        }
+        path
+    }
+}

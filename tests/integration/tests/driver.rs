@@ -1,0 +1,89 @@
+//! The real runtime works on the pretend driver, for programs that know nothing of it.
+
+use std::os::unix::process::ExitStatusExt;
+
+use aqlprofile_integration::{Runtime, run, succeed};
+
+fn stderr(output: &std::process::Output) -> &str {
+    std::str::from_utf8(&output.stderr).unwrap()
+}
+
+/// The program checks each scene itself.
+fn play(scene: &str) {
+    let runtime = Runtime::get();
+    for gpu in runtime.gpus() {
+        succeed(
+            runtime
+                .on_gpu(runtime.c_program("basics"), gpu)
+                .arg(scene)
+                .arg(runtime.code_object(gpu)),
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn kernels_are_dispatched_from_two_threads() {
+    let runtime = Runtime::get();
+    for gpu in runtime.gpus() {
+        let mut program = runtime.on_gpu(runtime.c_program("dispatch"), gpu);
+        let output =
+            succeed(program.arg(runtime.code_object(gpu)).args(["--dispatches=5000", "--loads=2"]));
+        assert!(output.contains("dispatched 10000\n"), "{output}");
+    }
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn memory_is_copied_and_filled() {
+    play("copies");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_barrier_holds_up_only_its_own_queue() {
+    play("barriers");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn dispatches_are_timed_on_the_hosts_clock() {
+    play("timestamps");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn the_runtime_can_start_again() {
+    play("restart");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_forked_child_gets_gpus_of_its_own() {
+    play("fork");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_bad_address_ends_the_program_and_is_named() {
+    let runtime = Runtime::get();
+    // The runtime may dump core into the working folder.
+    let folder = tempfile::tempdir().unwrap();
+    let output = run(runtime
+        .pretend(runtime.c_program("basics"), "mi210")
+        .arg("fault")
+        .current_dir(&folder));
+    assert_eq!(output.status.signal(), Some(libc::SIGABRT), "{output:?}");
+    assert!(stderr(&output).contains("at 0xdead000 are not mapped"), "{output:?}");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn an_unknown_gpu_is_named_and_the_runtime_does_not_start() {
+    let runtime = Runtime::get();
+    let output = run(runtime.pretend(runtime.c_program("basics"), "mi210,voodoo2").arg("copies"));
+    assert!(
+        stderr(&output).contains("voodoo2") && stderr(&output).contains("hsa_init"),
+        "{output:?}"
+    );
+}
