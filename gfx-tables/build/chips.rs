@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use crate::registers::{Bits, Ip, RegisterSet};
-use crate::{Result, blocks, option, slice};
+use crate::{Result, blocks, option, slice, trace};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -112,7 +112,7 @@ fn emit(
     let bases = |ip| format!("&{:?}", chip.bases.get(&ip).map_or(&[][..], Vec::as_slice));
     Ok(format!(
         "Chip {{ name: {name:?}, targets: &{:?}, generation: Generation::{}, \
-         bases: [{}, {}], registers: &{}, counters: {}, blocks: {} }}",
+         bases: [{}, {}], registers: &{}, counters: {}, blocks: {}, trace: &{} }}",
         chip.targets,
         chip.generation.replace('g', "G"),
         bases(Ip::Gc),
@@ -120,6 +120,7 @@ fn emit(
         registers.symbol,
         emit_counters(chip, registers, block_ids)?,
         blocks::emit_all(&chip.blocks, registers, block_ids)?,
+        trace::symbol(&chip.generation),
     ))
 }
 

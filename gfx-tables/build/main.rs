@@ -5,6 +5,7 @@ mod blocks;
 mod chips;
 mod pattern;
 mod registers;
+mod trace;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -33,6 +34,8 @@ fn compile(data: &Path) -> Result<String> {
         let set = registers::RegisterSet::new(&name, entries)
             .map_err(|fault| format!("registers/{name}.toml: {fault}"))?;
         code += &set.emit();
+        code += &trace::emit(&name, &read(&data.join(format!("trace/{name}.toml")))?, &set)
+            .map_err(|fault| format!("trace/{name}.toml: {fault}"))?;
         register_sets.insert(name, set);
     }
     code += &chips::emit_all(&read_folder(&data.join("chips"))?, &register_sets, &block_ids)?;

@@ -30,7 +30,7 @@ pub struct Bits {
 }
 
 impl Bits {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (high, low) = text.split_once(':').unwrap_or((text, text));
         let (high, low): (u32, u32) = (high.parse().ok()?, low.parse().ok()?);
         (low <= high && high < 32).then(|| Self { shift: low, width: high - low + 1 })

@@ -1,6 +1,7 @@
 //! A family of GPUs that share their tables.
 
 use crate::register::IP_COUNT;
+use crate::trace::TraceTable;
 use crate::{BlockTable, Field, Register, RegisterBases, Setting};
 
 /// A GFX generation: chips with the same registers and packet formats.
@@ -33,6 +34,8 @@ pub struct Chip {
     pub counters: CounterControl,
     /// Its counter blocks, by number.
     pub blocks: &'static [BlockTable],
+    /// How it runs a thread trace.
+    pub trace: &'static TraceTable,
     pub(crate) bases: [&'static [u32]; IP_COUNT],
 }
 

@@ -20,6 +20,7 @@ mod block;
 mod chip;
 mod index;
 mod register;
+pub mod trace;
 
 pub use block::{AmdFault, Bank, BlockTable, Placement, Programming, Slot};
 pub use chip::{Accumulators, Chip, CounterControl, Generation};
@@ -28,6 +29,7 @@ pub use index::{DieAddress, GfxIndex};
 pub use register::{Field, Ip, Register, RegisterBases, Setting};
 
 mod generated {
+    use crate::trace::*;
     use crate::*;
 
     include!(concat!(env!("OUT_DIR"), "/tables.rs"));
