@@ -1,8 +1,8 @@
 //! The GPUs' page tables: which addresses each may touch, and where they are in this process.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -22,11 +22,18 @@ struct Allocation {
     gpus: u32,
 }
 
+impl Allocation {
+    fn locate(&self, offset: u64, bytes: u64, gpu: usize) -> Option<*mut u8> {
+        let reachable = offset.checked_add(bytes)? <= self.bytes && self.gpus >> gpu & 1 == 1;
+        reachable.then(|| (self.host_address + offset) as *mut u8)
+    }
+}
+
 /// Allocations by GPU address, which also serves as their handle.
 type Allocations = BTreeMap<u64, Allocation>;
 
 #[derive(Default)]
-pub struct Memory(RwLock<Allocations>);
+pub struct Memory(Arc<RwLock<Allocations>>);
 
 impl Memory {
     fn edit(&self) -> RwLockWriteGuard<'_, Allocations> {
@@ -74,35 +81,43 @@ impl Memory {
         Ok(())
     }
 
-    /// Memory as one GPU sees it. Nothing can be freed while the view lives.
-    pub fn view(&self, gpu: usize) -> View<'_> {
-        View { allocations: self.0.read().unwrap_or_else(PoisonError::into_inner), gpu }
+    pub fn view(&self, gpu: usize) -> View {
+        View { allocations: Arc::clone(&self.0), gpu }
     }
 }
 
-pub struct View<'a> {
-    allocations: RwLockReadGuard<'a, Allocations>,
+/// Memory as one GPU sees it.
+#[derive(Clone)]
+pub struct View {
+    allocations: Arc<RwLock<Allocations>>,
     gpu: usize,
 }
 
-impl View<'_> {
-    /// Where `bytes` bytes at `address` are in this process. They stay valid as long as the view.
-    fn translate(&self, address: u64, bytes: u64) -> Result<*mut u8, Fault> {
-        let nearest = self.allocations.range(..=address).next_back();
-        let host_address = nearest.and_then(|(start, allocation)| {
-            let offset = address - start;
-            let inside = offset.checked_add(bytes)? <= allocation.bytes;
-            (inside && allocation.gpus >> self.gpu & 1 == 1)
-                .then(|| allocation.host_address + offset)
-        });
-        host_address.map(|address| address as *mut u8).ok_or(Fault::Unmapped { address, bytes })
+impl View {
+    /// Gives `access` the places in this process of `bytes` bytes at each of `addresses`. They are
+    /// valid during the call, as nothing can be freed meanwhile.
+    fn access<const N: usize, T>(
+        &self,
+        addresses: [u64; N],
+        bytes: u64,
+        access: impl FnOnce([*mut u8; N]) -> T,
+    ) -> Result<T, Fault> {
+        let allocations = self.allocations.read().unwrap_or_else(PoisonError::into_inner);
+        let mut places = [std::ptr::null_mut(); N];
+        for (place, address) in places.iter_mut().zip(addresses) {
+            let nearest = allocations.range(..=address).next_back();
+            let found =
+                nearest.and_then(|(start, near)| near.locate(address - start, bytes, self.gpu));
+            *place = found.ok_or(Fault::Unmapped { address, bytes })?;
+        }
+        Ok(access(places))
     }
 
     pub fn read_into(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        let source = self.translate(address, bytes.len() as u64)?;
-        // SAFETY: the source is valid, and `bytes` is the driver's own memory.
-        unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
-        Ok(())
+        self.access([address], bytes.len() as u64, |[source]| {
+            // SAFETY: the source is valid, and `bytes` is the driver's own memory.
+            unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) }
+        })
     }
 
     pub fn read<T: FromBytes + IntoBytes>(&self, address: u64) -> Result<T, Fault> {
@@ -117,36 +132,48 @@ impl View<'_> {
         value: &T,
     ) -> Result<(), Fault> {
         let bytes = value.as_bytes();
-        let target = self.translate(address, bytes.len() as u64)?;
-        // SAFETY: the target is valid, and `value` is the driver's own memory.
-        unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(())
+        self.access([address], bytes.len() as u64, |[target]| {
+            // SAFETY: the target is valid, and `value` is the driver's own memory.
+            unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        })
     }
 
     pub fn copy(&self, to: u64, from: u64, bytes: u64) -> Result<(), Fault> {
-        if bytes != 0 {
-            let (to, from) = (self.translate(to, bytes)?, self.translate(from, bytes)?);
-            // SAFETY: both ranges are valid, and may overlap.
-            unsafe { to.copy_from(from, bytes as usize) };
+        if bytes == 0 {
+            return Ok(());
         }
-        Ok(())
+        // SAFETY: both ranges are valid, and may overlap.
+        self.access([to, from], bytes, |[to, from]| unsafe { to.copy_from(from, bytes as usize) })
     }
 
     pub fn fill(&self, address: u64, value: u32, count: u64) -> Result<(), Fault> {
-        let first = self.translate(address, count.saturating_mul(4))?.cast::<[u8; 4]>();
-        // SAFETY: the range is valid, and the program leaves it to the GPU until the packet ends.
-        unsafe { std::slice::from_raw_parts_mut(first, count as usize) }.fill(value.to_le_bytes());
-        Ok(())
+        self.access([address], count.saturating_mul(4), |[first]| {
+            // SAFETY: the range is valid, and the program leaves it to the GPU until the packet ends.
+            let words = unsafe { std::slice::from_raw_parts_mut(first.cast(), count as usize) };
+            words.fill(value.to_le_bytes());
+        })
     }
 
-    /// A word that the host and the GPU both change.
-    pub fn atomic(&self, address: u64) -> Result<&AtomicU64, Fault> {
-        let word = self.translate(address, 8)?.cast::<u64>();
-        if !word.is_aligned() {
-            return Err(Fault::Misaligned { address });
-        }
-        // SAFETY: the word is aligned, and valid as long as the view.
-        Ok(unsafe { AtomicU64::from_ptr(word) })
+    /// Works on a word that the host and the GPU both change.
+    pub fn atomic<T>(
+        &self,
+        address: u64,
+        operation: impl FnOnce(&AtomicU64) -> T,
+    ) -> Result<T, Fault> {
+        self.access([address], 8, |[word]| {
+            let word = Some(word.cast::<u64>()).filter(|word| word.is_aligned());
+            // SAFETY: the word is valid and aligned.
+            word.map(|word| operation(unsafe { AtomicU64::from_ptr(word) }))
+        })?
+        .ok_or(Fault::Misaligned { address })
+    }
+
+    pub fn load_acquire(&self, address: u64) -> Result<u64, Fault> {
+        self.atomic(address, |word| word.load(Ordering::Acquire))
+    }
+
+    pub fn store_release(&self, address: u64, value: u64) -> Result<(), Fault> {
+        self.atomic(address, |word| word.store(value, Ordering::Release))
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Driver {
     process: u32,
     pub devices: Vec<Device>,
     pub files: Files,
-    pub memory: memory::Memory,
+    memory: memory::Memory,
     pub events: events::Events,
     pub processor: Processor,
     profiler_lock: profiler_lock::ProfilerLock,
@@ -69,12 +69,13 @@ impl Driver {
         let settings = device::from_environment()
             .and_then(|devices| Ok((devices, profiler_lock::ProfilerLock::from_environment()?)));
         let (devices, profiler_lock) = settings.inspect_err(|e| kernel_log(e)).unwrap_or_default();
+        let memory = memory::Memory::default();
         Self {
             process: std::process::id(),
             files: if devices.is_empty() { Files::default() } else { Files::new(&devices) },
-            memory: memory::Memory::default(),
             events: events::Events::default(),
-            processor: Processor::new(&devices),
+            processor: Processor::new(&devices, &memory),
+            memory,
             profiler_lock,
             device_files: Mutex::default(),
             devices,

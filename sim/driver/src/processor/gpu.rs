@@ -1,6 +1,9 @@
-//! One GPU behind the queues.
+//! The software GPU behind the queues.
 
-use aqlprofile_pm4::aql::{KernelDispatch, PACKET_BYTES};
+use std::time::Instant;
+
+use aqlprofile_pm4::aql::{KernelDispatch, VendorPacket};
+use aqlprofile_sim::{AddressSpace, Unmapped};
 
 use super::Fault;
 use crate::device::Device;
@@ -8,31 +11,42 @@ use crate::kernel::memory::View;
 use crate::kernel::sampling::Sampler;
 
 pub struct Gpu {
+    model: aqlprofile_sim::Gpu<View>,
+    pub memory: View,
     pub sampler: Sampler,
+    last_stream: Instant,
 }
 
 impl Gpu {
-    pub fn new(device: &Device) -> Self {
-        Self { sampler: Sampler::new(device) }
+    pub fn new(device: &Device, memory: View) -> Self {
+        let model = aqlprofile_sim::Gpu::with_memory(&device.agent, memory.clone());
+        Self { model, memory, sampler: Sampler::new(device), last_stream: Instant::now() }
     }
 
-    /// Completes a vendor packet. No counters are modelled.
-    pub fn execute(&mut self, _packet: &[u8; PACKET_BYTES], _memory: &View) -> Result<(), Fault> {
-        Ok(())
+    /// Runs a PM4 stream.
+    ///
+    /// Real time passes, at a cycle a nanosecond, only if the queue has been empty. So the clock
+    /// moves between two reads of a device, but the counts of one dispatch are always the same.
+    pub fn execute(&mut self, packet: VendorPacket, queue_was_empty: bool) -> Result<(), Fault> {
+        let before = std::mem::replace(&mut self.last_stream, Instant::now());
+        if queue_was_empty {
+            self.model.idle((self.last_stream - before).as_nanos() as u64);
+        }
+        self.model.submit(packet).map_err(|error| Fault::Commands(error.to_string()))
     }
 
-    /// Returns how many waves the dispatch makes.
-    pub fn launch(
-        &mut self,
-        dispatch: &KernelDispatch,
-        wave_size: u32,
-        _memory: &View,
-    ) -> Result<u64, Fault> {
-        Ok(dispatch
-            .grid_size
-            .iter()
-            .map(|&n| u64::from(n))
-            .product::<u64>()
-            .div_ceil(wave_size.into()))
+    /// Fires a kernel's events.
+    pub fn launch(&mut self, dispatch: KernelDispatch) -> Result<(), Fault> {
+        self.model.submit(dispatch).map_err(|error| Fault::Commands(error.to_string()))
+    }
+}
+
+impl AddressSpace for View {
+    fn load(&self, address: u64, bytes: &mut [u8]) -> Result<(), Unmapped> {
+        self.read_into(address, bytes).map_err(|_| Unmapped { address, bytes: bytes.len() })
+    }
+
+    fn store(&mut self, address: u64, bytes: &[u8]) -> Result<(), Unmapped> {
+        self.write(address, bytes).map_err(|_| Unmapped { address, bytes: bytes.len() })
     }
 }

@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 pub use self::queue::{Queue, Ring};
 use crate::device::Device;
 use crate::kernel::Driver;
+use crate::kernel::memory::Memory;
 use crate::kernel::sampling::Sampler;
 use crate::{Errno, kernel_log, lock};
 
@@ -52,9 +53,9 @@ pub struct Processor {
 }
 
 impl Processor {
-    pub fn new(devices: &[Device]) -> Self {
-        let state =
-            State { gpus: devices.iter().map(gpu::Gpu::new).collect(), queues: BTreeMap::new() };
+    pub fn new(devices: &[Device], memory: &Memory) -> Self {
+        let gpus = devices.iter().map(|device| gpu::Gpu::new(device, memory.view(device.index)));
+        let state = State { gpus: gpus.collect(), queues: BTreeMap::new() };
         Self { state: Mutex::new(state), thread: OnceLock::new() }
     }
 
@@ -121,7 +122,7 @@ impl Processor {
         for queue in queues.values_mut().filter(|queue| queue.enabled) {
             let gpu = &mut gpus[queue.gpu];
             // A panic that ended this thread would leave the program waiting for ever.
-            let turn = catch_unwind(AssertUnwindSafe(|| queue.take_turn(driver, gpu)));
+            let turn = catch_unwind(AssertUnwindSafe(|| queue.take_turn(gpu, &driver.events)));
             match turn.unwrap_or_else(|_| Err(Fault::Commands("the simulator failed".to_owned()))) {
                 Ok(completed) => worked |= completed,
                 Err(fault) => {

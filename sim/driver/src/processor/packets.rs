@@ -26,12 +26,14 @@ pub struct Descriptor {
     padding: [u16; 3],
 }
 
-/// What a packet that had to wait has done so far.
+/// What a queue remembers from one try at a packet to the next.
 #[derive(Default)]
 pub struct Progress {
     /// A bit for each of a barrier's signals that has been seen at zero.
     satisfied: u8,
     samples: Option<Samples>,
+    /// Whether the queue has run out of packets since its last PM4 stream.
+    pub queue_was_empty: bool,
 }
 
 /// Runs a packet, or goes on with it. Returns whether it completed.
@@ -40,9 +42,9 @@ pub fn run(
     origin: Origin,
     progress: &mut Progress,
     gpu: &mut Gpu,
-    memory: &View,
     events: &Events,
 ) -> Result<bool, Fault> {
+    let memory = &gpu.memory;
     let words: [u64; 8] = zerocopy::transmute!(*packet);
     let completed = match AqlPacket::decode(packet) {
         AqlPacket::BarrierAnd(barrier) => {
@@ -56,13 +58,16 @@ pub fn run(
             sample_transfer::run(vendor.indirect_buffer(), memory)?;
             true
         }
-        AqlPacket::Vendor(_) => gpu.execute(packet, memory).map(|()| true)?,
+        AqlPacket::Vendor(vendor) => {
+            gpu.execute(vendor, std::mem::take(&mut progress.queue_was_empty))?;
+            true
+        }
         AqlPacket::KernelDispatch(dispatch) => {
             if progress.samples.is_none() {
-                progress.samples = launch(&dispatch, origin, gpu, memory)?;
+                progress.samples = launch(&dispatch, origin, gpu)?;
             }
             match &mut progress.samples {
-                Some(samples) => samples.deliver(&gpu.sampler, memory, events)?,
+                Some(samples) => samples.deliver(&gpu.sampler, &gpu.memory, events)?,
                 None => true,
             }
         }
@@ -70,7 +75,7 @@ pub fn run(
         _ => return Err(Fault::UnknownPacket(words[0] as u32)),
     };
     if completed {
-        *progress = Progress::default();
+        (progress.satisfied, progress.samples) = (0, None);
     }
     Ok(completed)
 }
@@ -110,17 +115,18 @@ fn launch(
     dispatch: &KernelDispatch,
     origin: Origin,
     gpu: &mut Gpu,
-    memory: &View,
 ) -> Result<Option<Samples>, Fault> {
-    let descriptor: Descriptor = memory.read(dispatch.kernel_object)?;
-    if blit::run_if_one(dispatch, &descriptor, memory)? {
+    let descriptor: Descriptor = gpu.memory.read(dispatch.kernel_object)?;
+    if blit::run_if_one(dispatch, &descriptor, &gpu.memory)? {
         return Ok(None);
     }
+    gpu.launch(*dispatch)?;
     let wave_size = if descriptor.properties & PROPERTY_WAVE32 != 0 { 32 } else { 64 };
+    let sizes = dispatch.grid_size.iter().take(usize::from(dispatch.setup & 3));
+    let items = sizes.fold(1, |items: u64, &size| items.saturating_mul(size.into()));
     let entry = dispatch.kernel_object.wrapping_add_signed(descriptor.entry_offset);
-    let waves = gpu.launch(dispatch, wave_size, memory)?;
-    Ok(match gpu.sampler.run(waves) {
+    Ok(match gpu.sampler.run(items.div_ceil(wave_size.into())) {
         0 => None,
-        count => Some(Samples::new(count, entry, wave_size, origin, memory)?),
+        count => Some(Samples::new(count, entry, wave_size, origin, &gpu.memory)?),
     })
 }

@@ -9,7 +9,8 @@ use super::gpu::Gpu;
 use super::packets::{self, Progress};
 use super::trap_handler::Origin;
 use super::{Fault, signal};
-use crate::kernel::{Driver, gpu_time, system_time};
+use crate::kernel::events::Events;
+use crate::kernel::{gpu_time, system_time};
 use crate::{Errno, last_errno};
 
 /// Each GPU has this much of the KFD file for its 8-byte doorbells.
@@ -103,47 +104,45 @@ impl Queue {
     }
 
     /// Runs packets until one has to wait. Returns whether any completed.
-    pub(super) fn take_turn(&mut self, driver: &Driver, gpu: &mut Gpu) -> Result<bool, Fault> {
+    pub(super) fn take_turn(&mut self, gpu: &mut Gpu, events: &Events) -> Result<bool, Fault> {
+        self.progress.queue_was_empty |= self.next == self.announced;
         if self.doorbell.was_rung() {
             // Not the doorbell's value: of two producers, the earlier one may have rung last.
-            let memory = driver.memory.view(self.gpu);
-            self.announced = memory.atomic(self.ring.write_index)?.load(Ordering::Acquire);
+            self.announced = gpu.memory.load_acquire(self.ring.write_index)?;
         }
         let mut completed = 0;
         while completed < PACKETS_PER_TURN
             && self.next < self.announced
-            && self.run_next(driver, gpu)?
+            && self.run_next(gpu, events)?
         {
             completed += 1;
         }
         Ok(completed > 0)
     }
 
-    fn run_next(&mut self, driver: &Driver, gpu: &mut Gpu) -> Result<bool, Fault> {
-        let memory = &driver.memory.view(self.gpu);
+    fn run_next(&mut self, gpu: &mut Gpu, events: &Events) -> Result<bool, Fault> {
         let position = self.next % self.ring.packets;
         let slot = self.ring.base + position * PACKET_BYTES as u64;
-        let first_word = memory.atomic(slot)?;
-        let header = first_word.load(Ordering::Acquire);
+        let header = gpu.memory.load_acquire(slot)?;
         if Header(header as u16).packet_type() == PacketType::INVALID {
             return Ok(false);
         }
-        let packet: [u8; PACKET_BYTES] = memory.read(slot)?;
+        let packet: [u8; PACKET_BYTES] = gpu.memory.read(slot)?;
         let started = gpu_time(system_time());
         let origin = Origin { doorbell: self.doorbell.slot, position };
-        if !packets::run(&packet, origin, &mut self.progress, gpu, memory, &driver.events)? {
+        if !packets::run(&packet, origin, &mut self.progress, gpu, events)? {
             return Ok(false);
         }
 
         // Every kind of packet ends in its completion signal.
         let [.., completion]: [u64; 8] = zerocopy::transmute!(packet);
         let invalid = Header::new(PacketType::INVALID).0;
-        first_word.store(header & !0xffff | u64::from(invalid), Ordering::Release);
+        gpu.memory.store_release(slot, header & !0xffff | u64::from(invalid))?;
         self.next += 1;
-        memory.atomic(self.ring.read_index)?.store(self.next, Ordering::Release);
+        gpu.memory.store_release(self.ring.read_index, self.next)?;
         if completion != 0 {
             let ended = gpu_time(system_time()).max(started + 1);
-            signal::complete(completion, [started, ended], memory, &driver.events)?;
+            signal::complete(completion, [started, ended], &gpu.memory, events)?;
         }
         Ok(true)
     }

@@ -12,7 +12,7 @@ const EVENT: u64 = 16;
 const TIMESTAMPS: u64 = 32;
 
 pub fn value(signal: u64, memory: &View) -> Result<i64, Fault> {
-    Ok(memory.atomic(signal.wrapping_add(VALUE))?.load(Ordering::Acquire) as i64)
+    Ok(memory.load_acquire(signal.wrapping_add(VALUE))? as i64)
 }
 
 /// Marks the end of a packet that ran between two GPU timestamps.
@@ -35,7 +35,7 @@ fn change(
 ) -> Result<(), Fault> {
     // Read first: the signal's owner may destroy it as soon as it changes.
     let [mailbox, event]: [u64; 2] = memory.read(signal.wrapping_add(EVENT))?;
-    edit(memory.atomic(signal + VALUE)?);
+    memory.atomic(signal + VALUE, edit)?;
     if mailbox != 0 {
         // For the same reason, its event may be gone.
         let _ = events.set(event as u32);
