@@ -1,0 +1,8 @@
+//! The software GPU against the encoder, against streams written by hand, and against AMD's.
+
+mod memory;
+mod model;
+mod recorded;
+mod refusals;
+mod round_trip;
+mod support;
