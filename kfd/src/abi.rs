@@ -1,0 +1,108 @@
+//! The kernel's structures and request numbers. Most are in no installed header: they belong to
+//! AMD's DKMS driver or to recent kernels.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+const WRITE: u32 = 1;
+const READ: u32 = 2;
+
+const fn request<T>(direction: u32, family: u8, number: u8) -> u32 {
+    direction << 30 | (size_of::<T>() as u32) << 16 | (family as u32) << 8 | number as u32
+}
+
+pub const GET_VERSION: u32 = request::<VersionArgs>(READ, b'K', 0x01);
+pub const PC_SAMPLE: u32 = request::<PcSampleArgs>(READ | WRITE, b'K', 0x85);
+pub const PROFILER_UPSTREAM: u32 = request::<NarrowProfilerArgs>(READ | WRITE, b'K', 0x28);
+pub const PROFILER_UPSTREAM_WIDE: u32 = request::<WideProfilerArgs>(READ | WRITE, b'K', 0x28);
+pub const PROFILER_DKMS: u32 = request::<WideProfilerArgs>(READ | WRITE, b'K', 0x86);
+pub const AMDGPU_INFO: u32 = request::<AmdgpuInfoArgs>(WRITE, b'd', 0x45);
+pub const PERF_ENABLE: u32 = request::<()>(0, b'$', 0);
+pub const PERF_DISABLE: u32 = request::<()>(0, b'$', 1);
+
+macro_rules! kernel_structs {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
+        $(#[$doc])*
+        #[repr(C)]
+        #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+        pub struct $name { $(pub $field: $type),* }
+    )*};
+}
+
+kernel_structs! {
+    /// `kfd_ioctl_get_version_args`.
+    VersionArgs { major: u32, minor: u32 }
+
+    /// `kfd_ioctl_pc_sample_args`.
+    PcSampleArgs {
+        info_pointer: u64, info_count: u32, operation: u32,
+        gpu_id: u32, trace_id: u32, flags: u32, version: u32,
+    }
+
+    /// `kfd_pc_sample_info`.
+    PcSampleInfo { interval: u64, min: u64, max: u64, flags: u64, method: u32, unit: u32 }
+
+    /// `kfd_ioctl_profiler_args` in upstream Linux. The version query answers in `gpu_id`.
+    NarrowProfilerArgs { operation: u32, gpu_id: u32, lock: u32, enable_counting: u32 }
+
+    /// `kfd_ioctl_profiler_args` in the DKMS driver, whose union also holds `PcSampleArgs`.
+    WideProfilerArgs {
+        operation: u32, padding: u32, gpu_id: u32, lock: u32, enable_counting: u32, rest: [u32; 5],
+    }
+
+    /// `drm_amdgpu_info`.
+    AmdgpuInfoArgs { answer_pointer: u64, answer_size: u32, query: u32, selectors: [u32; 4] }
+
+    /// `drm_amdgpu_info_device`, as far as the CU bitmap. The driver truncates its answer to fit.
+    AmdgpuDeviceInfo {
+        identity_and_clocks: [u32; 12], active_cus: u32, always_on_cus: u32, cu_bitmap: [[u32; 4]; 4],
+    }
+
+    /// `perf_event_attr` in its second published size, the first with `config2`.
+    PerfAttributes {
+        source_type: u32, size: u32, config: u64, sample_period: u64, sample_type: u64,
+        read_format: u64, flags: u64, wakeup_events: u32, breakpoint_type: u32,
+        config1: u64, config2: u64,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use super::*;
+
+    macro_rules! assert_layout {
+        ($type:ty, $size:literal, $($field:ident @ $offset:literal),*) => {
+            assert_eq!(size_of::<$type>(), $size, stringify!($type));
+            $(assert_eq!(offset_of!($type, $field), $offset, stringify!($field));)*
+        };
+    }
+
+    #[test]
+    fn request_numbers_are_the_documented_ones() {
+        assert_eq!(GET_VERSION, 0x8008_4B01);
+        assert_eq!(PC_SAMPLE, 0xC020_4B85);
+        assert_eq!(PROFILER_DKMS, 0xC028_4B86);
+        assert_eq!(PROFILER_UPSTREAM, 0xC010_4B28);
+        assert_eq!(PROFILER_UPSTREAM_WIDE, 0xC028_4B28);
+        assert_eq!(AMDGPU_INFO, 0x4020_6445);
+        assert_eq!((PERF_ENABLE, PERF_DISABLE), (0x2400, 0x2401));
+    }
+
+    #[test]
+    fn layouts_are_the_documented_ones() {
+        assert_layout!(VersionArgs, 8, major @ 0, minor @ 4);
+        assert_layout!(PcSampleArgs, 32, info_pointer @ 0, info_count @ 8, operation @ 12,
+            gpu_id @ 16, trace_id @ 20, flags @ 24, version @ 28);
+        assert_layout!(PcSampleInfo, 40, interval @ 0, min @ 8, max @ 16, flags @ 24,
+            method @ 32, unit @ 36);
+        assert_layout!(NarrowProfilerArgs, 16, operation @ 0, gpu_id @ 4, lock @ 8,
+            enable_counting @ 12);
+        assert_layout!(WideProfilerArgs, 40, operation @ 0, gpu_id @ 8, lock @ 12,
+            enable_counting @ 16);
+        assert_layout!(AmdgpuInfoArgs, 32, answer_pointer @ 0, answer_size @ 8, query @ 12);
+        assert_layout!(AmdgpuDeviceInfo, 120, active_cus @ 48, cu_bitmap @ 56);
+        assert_layout!(PerfAttributes, 72, source_type @ 0, size @ 4, config @ 8,
+            read_format @ 32, flags @ 40, config1 @ 56, config2 @ 64);
+    }
+}

@@ -1,0 +1,113 @@
+//! Which HSA runtime and which aqlprofile library a program would get.
+
+use std::path::{Path, PathBuf};
+
+use super::loader::{Loader, LoaderEnvironment, SearchPaths};
+use super::{Finding, Problem};
+use crate::System;
+
+const RUNTIME: &str = "libhsa-runtime64.so.1";
+const LINKED_NAME: &str = "libhsa-amd-aqlprofile64.so.1";
+const OPENED_NAME: &str = "libhsa-amd-aqlprofile64.so";
+
+/// Text that this project's drop-in library contains and AMD's does not.
+const OUR_MARK: &[u8] = b"aqlprofile for Rust";
+
+/// The libraries that the dynamic loader would pick.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Libraries {
+    /// The HSA runtime.
+    pub runtime: Option<PathBuf>,
+    /// `libhsa-amd-aqlprofile64.so.1`, which profilers link, for one installed beside the runtime.
+    pub linked: Option<Library>,
+    /// `libhsa-amd-aqlprofile64.so`, which the runtime opens.
+    pub opened_by_runtime: Option<Library>,
+}
+
+/// An aqlprofile library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Library {
+    /// Where it is.
+    pub path: PathBuf,
+    /// What leads the loader there, such as `LD_LIBRARY_PATH`.
+    pub found_by: &'static str,
+    /// Whether it is this project's, not AMD's.
+    pub is_ours: bool,
+}
+
+impl System {
+    pub(super) fn libraries(&self, environment: &LoaderEnvironment) -> Libraries {
+        let loader = Loader::new(self, environment);
+        let runtime = match &environment.runtime {
+            Some(named) => Some(named.clone()).filter(|path| loader.is_file(path)),
+            None => {
+                loader.find(RUNTIME, &SearchPaths::default()).map(|(path, _)| path).or_else(|| {
+                    let roots = environment
+                        .rocm_path
+                        .as_deref()
+                        .into_iter()
+                        .chain([Path::new("/opt/rocm")]);
+                    roots
+                        .map(|root| root.join("lib").join(RUNTIME))
+                        .find(|path| loader.is_file(path))
+                })
+            }
+        };
+        let own_paths =
+            runtime.as_ref().map(|path| loader.search_paths_of(path)).unwrap_or_default();
+        let library = |name| {
+            let (path, found_by) = loader.find(name, &own_paths)?;
+            let is_ours =
+                loader.contents(&path).windows(OUR_MARK.len()).any(|text| text == OUR_MARK);
+            Some(Library { path, found_by, is_ours })
+        };
+        Libraries { linked: library(LINKED_NAME), opened_by_runtime: library(OPENED_NAME), runtime }
+    }
+}
+
+impl Libraries {
+    pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
+        let runtime = self.runtime.is_none().then(|| {
+            Finding::error(
+                Problem::NoRuntime,
+                format!("the HSA runtime ({RUNTIME}) cannot be found"),
+                "install ROCm's hsa-rocr or Debian's libhsa-runtime64-1, \
+                 or set AQLPROFILE_HSA_RUNTIME to the file",
+            )
+        });
+        runtime.into_iter().chain(self.name_mismatch())
+    }
+
+    /// Having no aqlprofile library is fine: only AMD's profilers need one.
+    fn name_mismatch(&self) -> Option<Finding> {
+        let link = |library: &Library, name| {
+            format!(
+                "ln -s {} {}",
+                library.path.display(),
+                library.path.with_file_name(name).display()
+            )
+        };
+        let (message, remedy) = match (&self.linked, &self.opened_by_runtime) {
+            (Some(linked), None) => (
+                format!("the runtime opens {OPENED_NAME}, and only {LINKED_NAME} is found"),
+                link(linked, OPENED_NAME),
+            ),
+            (None, Some(opened)) => (
+                format!("profilers link {LINKED_NAME}, and only {OPENED_NAME} is found"),
+                link(opened, LINKED_NAME),
+            ),
+            (Some(linked), Some(opened)) if linked.is_ours != opened.is_ours => (
+                format!(
+                    "profilers would get {} but the runtime {}, which is another implementation",
+                    linked.path.display(),
+                    opened.path.display()
+                ),
+                "keep both names of one library in the folder that is searched first".to_owned(),
+            ),
+            _ => return None,
+        };
+        Some(Finding::warning(Problem::LibraryNames, message, remedy))
+    }
+}
