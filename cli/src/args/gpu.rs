@@ -1,0 +1,83 @@
+//! Choosing a GPU by name.
+
+use std::ffi::OsStr;
+use std::fmt;
+
+use aqlprofile::{Agent, Target};
+use clap::builder::{PossibleValue, TypedValueParser};
+
+use crate::output::count;
+
+/// `--gpu`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct GpuArgs {
+    /// A preset (mi300x) or a target (gfx1100), as in `aqlprofile list --gpus`
+    #[arg(short, long, value_name = "GPU", value_parser = GpuParser, hide_possible_values = true)]
+    pub gpu: NamedGpu,
+}
+
+/// `--sim`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct SimArgs {
+    /// Use a software GPU: a preset (mi300x) or a target (gfx1100)
+    #[arg(long, value_name = "GPU", value_parser = GpuParser, hide_possible_values = true)]
+    pub sim: Option<NamedGpu>,
+}
+
+/// An agent, and what to call it.
+#[derive(Clone, Debug)]
+pub struct NamedGpu {
+    pub name: String,
+    pub agent: Agent,
+}
+
+impl NamedGpu {
+    /// A preset, or a typical GPU of a target.
+    pub fn new(name: &str) -> aqlprofile::Result<Self> {
+        let agent = Agent::named(name)?;
+        let preset = Agent::preset_names().find(|preset| preset.eq_ignore_ascii_case(name));
+        Ok(Self { name: preset.unwrap_or(agent.target().name()).into(), agent })
+    }
+
+    /// Every preset, then every target.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Agent::preset_names().chain(Target::all().map(Target::name))
+    }
+}
+
+impl fmt::Display for NamedGpu {
+    /// For example `mi300x (gfx942, 8 XCDs, 32 SEs, 304 CUs)`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (target, topology) = (self.agent.target(), self.agent.topology());
+        write!(f, "{} (", self.name)?;
+        if self.name != target.name() {
+            write!(f, "{target}, ")?;
+        }
+        if topology.xccs > 1 {
+            write!(f, "{} XCDs, ", topology.xccs)?;
+        }
+        let engines = count(topology.shader_engines as usize, "SE");
+        write!(f, "{engines}, {})", count(topology.compute_units as usize, "CU"))
+    }
+}
+
+/// Parses a GPU's name, and offers the names to shell completion.
+#[derive(Clone)]
+struct GpuParser;
+
+impl TypedValueParser for GpuParser {
+    type Value = NamedGpu;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        argument: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<NamedGpu, clap::Error> {
+        NamedGpu::new.parse_ref(command, argument, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(NamedGpu::names().map(PossibleValue::new)))
+    }
+}

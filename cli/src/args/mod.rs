@@ -1,0 +1,52 @@
+//! Groups of arguments that several commands take.
+
+mod counters;
+mod gpu;
+
+use std::path::PathBuf;
+
+use aqlprofile::Options;
+
+pub use self::counters::{CounterArgs, DefinitionArgs};
+pub use self::gpu::{GpuArgs, NamedGpu, SimArgs};
+use crate::output::Format;
+
+/// `--format`.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct FormatArgs {
+    /// How to print the result
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+}
+
+/// `--compact`.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct CompactArgs {
+    /// Use shorter command streams for the same values (not yet confirmed on hardware)
+    #[arg(long)]
+    pub compact: bool,
+}
+
+impl CompactArgs {
+    /// The options for a layout. `AQLPROFILE_COMPACT=1` acts as the flag does.
+    pub fn options(self) -> Options {
+        Options::default().compact(self.is_on())
+    }
+
+    /// Whether the flag or the environment asks for compact streams.
+    pub fn is_on(self) -> bool {
+        self.compact || std::env::var_os("AQLPROFILE_COMPACT").is_some_and(|value| value == "1")
+    }
+}
+
+/// `--sysroot`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct SysrootArgs {
+    /// Read /sys, /dev and /proc under this folder, such as a copy from another machine
+    #[arg(long, value_name = "DIR", value_parser = folder, value_hint = clap::ValueHint::DirPath)]
+    pub sysroot: Option<PathBuf>,
+}
+
+fn folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}

@@ -1,1 +1,0 @@
-//! The aqlprofile command.
