@@ -5,23 +5,21 @@ mod token;
 
 use std::ops::Range;
 
-use aqlprofile_gfx_tables::{Chip, Field, Generation, Register};
+use aqlprofile_gfx_tables::trace::{PAGE_BYTES, POINTER_BYTES, RegisterField, TraceTable};
+use aqlprofile_gfx_tables::{Chip, Generation, Register};
 
 pub(crate) use self::registers::Part;
-use self::registers::{Setting, Settings, TraceRegisters};
+use self::registers::{Settings, TraceRegisters};
 pub use self::token::{Token, TokenKind, Userdata};
 use crate::geometry::Floorplan;
 use crate::{AddressSpace, Error};
 
-/// Buffers are placed and sized in pages of 4 KiB.
-const PAGE_SHIFT: u32 = 12;
 const TOKEN_BYTES: u64 = Token::BYTES as u64;
+const _: () = assert!(TOKEN_BYTES == POINTER_BYTES, "the write pointer counts tokens");
 /// The bit of gfx9's token mask that includes instructions.
 const GFX9_INSTRUCTION_TOKENS: u32 = 1 << 10;
 /// The value of `INST_EXCLUDE` that leaves out every instruction.
 const ALL_INSTRUCTIONS: u32 = 3;
-/// `SQ_THREAD_TRACE_CTRL.RESET_BUFFER` on gfx9.
-const GFX9_REWIND: u32 = 1 << 31;
 
 /// A way to make a trace go wrong, for [`Gpu::inject_trace_fault`](crate::Gpu::inject_trace_fault).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +57,7 @@ impl Engine {
 
 #[derive(Debug)]
 pub(crate) struct Tracer {
+    table: &'static TraceTable,
     registers: TraceRegisters,
     generation: Generation,
     engines_per_xcc: u32,
@@ -68,6 +67,7 @@ pub(crate) struct Tracer {
 impl Tracer {
     pub fn new(chip: &'static Chip, plan: &Floorplan) -> Option<Self> {
         Some(Self {
+            table: chip.trace,
             registers: TraceRegisters::new(chip)?,
             generation: chip.generation,
             engines_per_xcc: plan.engines_per_xcc,
@@ -93,12 +93,12 @@ impl Tracer {
 
     fn base(&self, engine: &Engine) -> u64 {
         let high = u64::from(self.registers.base_high.of(&engine.settings));
-        (high << 32 | u64::from(engine.settings[Setting::Base as usize])) << PAGE_SHIFT
+        (high << 32 | u64::from(self.registers.base_low.of(&engine.settings))) * PAGE_BYTES
     }
 
     /// How many tokens fit. From gfx10 on, the write pointer stops one short of the end.
     fn capacity(&self, engine: &Engine) -> u64 {
-        let bytes = u64::from(self.registers.size.of(&engine.settings)) << PAGE_SHIFT;
+        let bytes = u64::from(self.registers.pages.of(&engine.settings)) * PAGE_BYTES;
         (bytes / TOKEN_BYTES).saturating_sub(u64::from(self.generation != Generation::Gfx9))
     }
 
@@ -121,20 +121,20 @@ impl Tracer {
             let was_on = self.is_on(&self.engines[se]);
             let engine = &mut self.engines[se];
             match part {
-                Part::Setting(setting) => {
-                    engine.settings[setting as usize] = value;
+                Part::Setting(place) => {
+                    engine.settings[place] = value;
                     let starts = !was_on && self.registers.mode.of(&engine.settings) != 0;
                     if starts && rewinds_on_start {
                         engine.rewind();
                     }
                 }
                 Part::QueueEnable => engine.queue_enabled = value & 1 != 0,
-                Part::Rewind if value & GFX9_REWIND != 0 => engine.rewind(),
-                Part::Rewind | Part::Tally => {}
+                Part::Rewind(field) if field.get(value) != 0 => engine.rewind(),
+                Part::Rewind(_) | Part::Offered | Part::Dropped => {}
                 Part::Status => (engine.full, engine.faulted) = (false, false),
                 Part::WritePointer => {
                     engine.rewind();
-                    engine.written = self.registers.write_pointer.get(value).into();
+                    engine.written = self.table.pointer.field.get(value).into();
                 }
                 Part::Userdata(channel) => {
                     self.record(se, 1, |_| TokenKind::Userdata(Userdata { channel, value }), bus);
@@ -145,29 +145,23 @@ impl Tracer {
 
     pub fn read(&self, part: Part, xcc: u32, se: Option<u8>) -> u32 {
         let Some(engine) = self.engines[self.selected(xcc, se)].first() else { return 0 };
-        let registers = &self.registers;
-        let flag = |field: Field, set: bool| u32::from(set) << field.shift;
+        let table = self.table;
+        let flag = |flag: RegisterField, set: bool| u32::from(set) << flag.field.shift;
         match part {
-            Part::Setting(setting) => engine.settings[setting as usize],
+            Part::Setting(place) => engine.settings[place],
             Part::QueueEnable => engine.queue_enabled.into(),
             Part::Status => {
-                flag(registers.busy, self.is_on(engine))
-                    | flag(registers.error, engine.faulted)
-                    | registers.full.map_or(0, |full| flag(full, engine.full))
+                flag(table.busy, self.is_on(engine))
+                    | flag(table.fault, engine.faulted)
+                    | table.full.map_or(0, |full| flag(full, engine.full))
             }
             Part::WritePointer => engine.corrupt_pointer.unwrap_or_else(|| {
-                // Gfx11 counts from address zero, and the others from the buffer's start.
-                let absolute = self.generation == Generation::Gfx11;
-                let origin = if absolute { self.base(engine) / TOKEN_BYTES } else { 0 };
-                (origin + engine.written) as u32 & registers.write_pointer.max()
+                let origin = if table.pointer_is_address { self.base(engine) } else { 0 };
+                (origin / TOKEN_BYTES + engine.written) as u32 & table.pointer.field.max()
             }),
-            Part::Tally if self.generation == Generation::Gfx9 => {
-                engine.written.wrapping_add(engine.dropped) as u32
-            }
-            Part::Tally => {
-                engine.dropped.saturating_mul(TOKEN_BYTES).try_into().unwrap_or(u32::MAX)
-            }
-            Part::Rewind | Part::Userdata(_) => 0,
+            Part::Offered => engine.written.wrapping_add(engine.dropped) as u32,
+            Part::Dropped => engine.dropped.saturating_mul(TOKEN_BYTES).min(u32::MAX.into()) as u32,
+            Part::Rewind(_) | Part::Userdata(_) => 0,
         }
     }
 

@@ -1,114 +1,83 @@
-//! Where each generation keeps its thread-trace settings and status.
+//! Where a chip keeps its thread-trace settings and status.
 
-use aqlprofile_gfx_tables::{Chip, Field, Generation, Register};
+use aqlprofile_gfx_tables::trace::{Input, RegisterField};
+use aqlprofile_gfx_tables::{Chip, Field, Register};
 
 /// What a register is to the tracer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Part {
-    Setting(Setting),
+    /// One that each engine only stores, at this place in its [`Settings`].
+    Setting(usize),
     /// `COMPUTE_THREAD_TRACE_ENABLE`: lets the queue's waves be traced, from gfx10 on.
     QueueEnable,
-    /// Gfx9's `CTRL`, which rewinds the buffer.
-    Rewind,
+    /// Gfx9's `CTRL`, and the field of it that rewinds the buffer.
+    Rewind(Field),
     Status,
     WritePointer,
-    /// Counts every token on gfx9, and the bytes that were dropped on later generations.
-    Tally,
+    /// Gfx9's count of all tokens, written or not.
+    Offered,
+    /// The bytes that found no room, from gfx10 on.
+    Dropped,
     Userdata(u8),
 }
 
-/// A register that each engine only stores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Setting {
-    Base,
-    BaseHigh,
-    Size,
-    Mode,
-    TokenMask,
-}
-
-pub(super) type Settings = [u32; 5];
+/// Room for one register for each [`Bits`] of a [`TraceRegisters`].
+pub(super) type Settings = [u32; 6];
 
 /// A field of a stored register.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bits(Setting, Field);
+pub(super) struct Bits(usize, Field);
 
 impl Bits {
     pub fn of(self, settings: &Settings) -> u32 {
-        self.1.get(settings[self.0 as usize])
+        self.1.get(settings[self.0])
     }
 }
 
 #[derive(Debug)]
 pub(super) struct TraceRegisters {
     pub parts: Vec<(&'static Register, Part)>,
+    pub base_low: Bits,
     pub base_high: Bits,
-    pub size: Bits,
+    pub pages: Bits,
     pub mode: Bits,
     /// Gfx9: the tokens included. Later: the instructions excluded.
     pub detail: Bits,
     /// The kinds of register write that are traced. With none, the engine is masked off.
     pub traced_registers: Bits,
-    pub write_pointer: Field,
-    pub busy: Field,
-    pub error: Field,
-    /// Only gfx9's status register tells of a full buffer.
-    pub full: Option<Field>,
 }
 
 impl TraceRegisters {
-    /// `None` if the chip's tables have no thread trace.
+    /// `None` if the chip's tables lack something that every tracer has.
     pub fn new(chip: &'static Chip) -> Option<Self> {
-        use Setting::*;
-        let gfx9 = chip.generation == Generation::Gfx9;
-        let [base, base_high, size, mode, tally] = match chip.generation {
-            Generation::Gfx9 => ["BASE", "BASE2", "SIZE", "MODE", "CNTR"],
-            Generation::Gfx10 | Generation::Gfx11 => {
-                ["BUF0_BASE", "", "BUF0_SIZE", "CTRL", DROPPED]
-            }
-            _ => ["BUF0_BASE_LO", "BUF0_BASE_HI", "BUF0_SIZE", "CTRL", DROPPED],
+        let named = |name: &str| chip.register(&format!("SQ_THREAD_TRACE_{name}"));
+        let mut parts: Vec<(&'static Register, Part)> = Vec::new();
+        let mut stored = |register: &'static Register, field| {
+            let known = parts.iter().position(|(other, _)| other.name == register.name);
+            let place = known.unwrap_or(parts.len());
+            parts.extend(known.is_none().then_some((register, Part::Setting(place))));
+            Bits(place, field)
         };
-        let names = [
-            (base, Part::Setting(Base)),
-            (base_high, Part::Setting(BaseHigh)),
-            (size, Part::Setting(Size)),
-            (mode, Part::Setting(Mode)),
-            ("TOKEN_MASK", Part::Setting(TokenMask)),
-            (if gfx9 { "CTRL" } else { "" }, Part::Rewind),
-            ("STATUS", Part::Status),
-            ("WPTR", Part::WritePointer),
-            (tally, Part::Tally),
-            ("USERDATA_0", Part::Userdata(0)),
-            ("USERDATA_1", Part::Userdata(1)),
-            ("USERDATA_2", Part::Userdata(2)),
-            ("USERDATA_3", Part::Userdata(3)),
-        ];
-        let parts: Vec<_> = names
-            .into_iter()
-            .map(|(name, part)| (format!("SQ_THREAD_TRACE_{name}"), part))
-            .chain([("COMPUTE_THREAD_TRACE_ENABLE".to_owned(), Part::QueueEnable)])
-            .filter_map(|(name, part)| Some((chip.register(&name)?, part)))
-            .collect();
+        let mut input = |input| {
+            chip.trace.field_of(input).map(|it: RegisterField| stored(it.register, it.field))
+        };
+        let [base_low, base_high, pages] =
+            [input(Input::BaseLow)?, input(Input::BaseHigh)?, input(Input::Pages)?];
+        let mode = stored(chip.trace.mode.register, chip.trace.mode.field);
+        let tokens = named("TOKEN_MASK")?;
+        let detail = stored(tokens, tokens.field("TOKEN_MASK").or(tokens.field("INST_EXCLUDE"))?);
+        let traced = stored(tokens, tokens.field("REG_MASK").or(tokens.field("REG_INCLUDE"))?);
 
-        // A field goes by different names in different generations.
-        let field = |part, names: &[&str]| {
-            let (register, _) = parts.iter().find(|(_, other)| *other == part)?;
-            names.iter().find_map(|name| register.field(name))
-        };
-        let bits = |it, names: &[&str]| Some(Bits(it, field(Part::Setting(it), names)?));
-        Some(Self {
-            base_high: bits(BaseHigh, &["ADDR_HI", "BASE_HI"]).or(bits(Size, &["BASE_HI"]))?,
-            size: bits(Size, &["SIZE"])?,
-            mode: bits(Mode, &["MODE"])?,
-            detail: bits(TokenMask, &["TOKEN_MASK", "INST_EXCLUDE"])?,
-            traced_registers: bits(TokenMask, &["REG_MASK", "REG_INCLUDE"])?,
-            write_pointer: field(Part::WritePointer, &["WPTR", "OFFSET"])?,
-            busy: field(Part::Status, &["BUSY"])?,
-            error: field(Part::Status, &["UTC_ERROR", "UTC_ERR", "WRITE_ERROR"])?,
-            full: field(Part::Status, &["FULL"]),
-            parts,
-        })
+        parts.push((chip.trace.busy.register, Part::Status));
+        parts.push((chip.trace.pointer.register, Part::WritePointer));
+        let optional = [
+            named("CTRL").and_then(|it| Some((it, Part::Rewind(it.field("RESET_BUFFER")?)))),
+            named("CNTR").zip(Some(Part::Offered)),
+            named("DROPPED_CNTR").zip(Some(Part::Dropped)),
+            chip.register("COMPUTE_THREAD_TRACE_ENABLE").zip(Some(Part::QueueEnable)),
+        ];
+        let userdata = |n| named(&format!("USERDATA_{n}")).zip(Some(Part::Userdata(n)));
+        parts.extend(optional.into_iter().chain((0..4).map(userdata)).flatten());
+        Some(Self { parts, base_low, base_high, pages, mode, detail, traced_registers: traced })
     }
 }
-
-const DROPPED: &str = "DROPPED_CNTR";

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use aqlprofile::{Agent, Block, Coordinates};
 use aqlprofile_gfx_tables::{Chip, GfxIndex};
-use aqlprofile_sim::{AddressSpace, Gpu, Workload};
+use aqlprofile_sim::{AddressSpace, Gpu, Token, WaveSize, Workload};
 use serde::Deserialize;
 
 use crate::support::fingerprint;
@@ -124,4 +124,34 @@ fn shared_counter_streams_all_run() {
     }
     println!("{ran} cases");
     assert!(ran >= 1000, "only {ran} cases were found");
+}
+
+#[test]
+#[ignore = "needs the shared folder and xz"]
+fn shared_trace_streams_write_tokens_and_markers() {
+    let (mut traces, mut markers) = (0, 0);
+    for (agent, cases) in suite("trace") {
+        for case in &cases {
+            let mut gpu = mapped_gpu(&agent);
+            if !replay(&mut gpu, case, &Workload::dispatch(1 << 16, WaveSize::Wave64)) {
+                continue;
+            }
+            let context = (agent.target(), &case.name);
+            assert!(!gpu.is_tracing() && !gpu.take_userdata().is_empty(), "{context:?}");
+            if case.expect.stop.is_none() {
+                markers += 1;
+                continue;
+            }
+            // Each engine that is not traced takes one page, so the first that is lies near.
+            let first = (0..agent.topology().shader_engines).find_map(|se| {
+                let mut bytes = [0; Token::BYTES];
+                gpu.memory().load(BUFFERS[2] + u64::from(se) * 4096, &mut bytes).unwrap();
+                Token::decode(&bytes).map(|token| (token.se == se, token.sequence))
+            });
+            assert_eq!(first, Some((true, 0)), "{context:?}");
+            traces += 1;
+        }
+    }
+    println!("{traces} traces and {markers} markers");
+    assert!(traces >= 100 && markers >= 10, "only {traces} traces and {markers} markers");
 }
