@@ -16,7 +16,7 @@ mod process;
 mod runtime;
 
 pub use artifact::Artifact;
-pub use process::{run, succeed};
+pub use process::{rerun, run, succeed};
 pub use runtime::Runtime;
 
 /// A kernel that `programs/dispatch.c` launches.

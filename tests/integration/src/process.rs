@@ -1,9 +1,12 @@
 //! Running a program that might hang.
 
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
+
+use crate::artifact::CHILD_VARIABLE;
 
 const HANG: Duration = Duration::from_secs(300);
 
@@ -35,4 +38,22 @@ pub fn succeed(command: &mut Command) -> String {
         [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(status.success(), "{command:?} ended with {status}\n{stdout}\n{stderr}");
     stdout
+}
+
+/// Runs `body` in another process, by having `command` run the calling test again.
+///
+/// A test may do so several times, under a different `key` each time.
+pub fn rerun(key: &str, command: impl FnOnce(PathBuf) -> Command, body: impl FnOnce()) {
+    match std::env::var(CHILD_VARIABLE) {
+        Ok(wanted) if wanted == key => body(),
+        Ok(_) => {}
+        Err(_) => {
+            let thread = std::thread::current();
+            let test = thread.name().expect("a test's thread has its name");
+            let mut child = command(std::env::current_exe().expect("the test has a path"));
+            child.args(["--exact", test, "--include-ignored", "--nocapture"]);
+            let output = succeed(child.env(CHILD_VARIABLE, key));
+            assert!(output.contains(" 1 passed"), "{test} did not run again:\n{output}");
+        }
+    }
 }

@@ -10,8 +10,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use aqlprofile::Agent;
 
-use crate::artifact::{CHILD_VARIABLE, profile_folder};
-use crate::{Artifact, KERNELS, succeed};
+use crate::artifact::profile_folder;
+use crate::{Artifact, KERNELS, rerun, succeed};
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 /// The minor version of ROCr 6.3's library, the first to know all of [`GPUS`].
@@ -46,10 +46,15 @@ impl Runtime {
             Self {
                 folder: file.parent().expect("a file is in a folder").to_owned(),
                 minor_version: minor.expect("the runtime's file name holds its version"),
-                hardware: None,
+                hardware: env::var_os("AQLPROFILE_TEST_HARDWARE").map(|_| first_real_target()),
                 made: Mutex::default(),
             }
         })
+    }
+
+    /// The folder that holds its library.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// Whether it is ROCr 6.3 or later.
@@ -102,18 +107,7 @@ impl Runtime {
     ///
     /// A test may call it several times, with different `gpus`.
     pub fn in_process(&self, gpus: &str, body: impl FnOnce()) {
-        match env::var(CHILD_VARIABLE) {
-            Ok(wanted) if wanted == gpus => body(),
-            Ok(_) => {}
-            Err(_) => {
-                let thread = std::thread::current();
-                let test = thread.name().expect("a test's thread has its name");
-                let mut child = self.on_gpu(env::current_exe().expect("the test has a path"), gpus);
-                child.args(["--exact", test, "--include-ignored", "--nocapture"]);
-                let output = succeed(child.env(CHILD_VARIABLE, gpus));
-                assert!(output.contains(" 1 passed"), "{test} did not run again:\n{output}");
-            }
-        }
+        rerun(gpus, |test| self.on_gpu(test, gpus), body);
     }
 
     /// Compiles `programs/NAME.c` against this runtime.
@@ -156,4 +150,9 @@ impl Runtime {
         }
         path
     }
+}
+
+fn first_real_target() -> &'static str {
+    let gpus = aqlprofile_kfd::System::host().gpus().unwrap_or_else(|error| panic!("{error}"));
+    gpus.first().and_then(|gpu| gpu.target).expect("the first GPU is a supported one").name()
 }

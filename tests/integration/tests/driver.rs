@@ -87,3 +87,22 @@ fn an_unknown_gpu_is_named_and_the_runtime_does_not_start() {
         "{output:?}"
     );
 }
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_runtime_that_samples_pcs_gets_the_known_distribution() {
+    let runtime = Runtime::get();
+    // 1,000 dispatches of 16,384 waves, sampled every 512.
+    let (expected, gpus) = match runtime.is_modern() {
+        true => ("16000 8000 4000 4000 lost 0\n", &["mi210", "mi300x", "gfx1201"][..]),
+        false => ("no extension\n", &["mi210"][..]),
+    };
+    for gpu in gpus {
+        // No larger: ROCr 6.3.3 clears four times as much as it allocates.
+        for buffer_bytes in ["1024", "262144"] {
+            let mut program = runtime.pretend(runtime.c_program("samples"), gpu);
+            program.arg(runtime.code_object(gpu)).args([buffer_bytes, "1000"]);
+            assert_eq!(succeed(&mut program), expected, "{gpu}, {buffer_bytes}");
+        }
+    }
+}

@@ -47,11 +47,11 @@ pub fn run(stream: IndirectBuffer, memory: &View) -> Result<(), Fault> {
                 memory.copy(join(to_low, to_high), join(from_low, from_high), bytes)?;
             }
             (Packet::CopyData(copy), ..) => match copy.destination() {
-                Destination::Memory(address) => memory.write(address, &swapped_out)?,
+                Destination::L2(address) => memory.write(address, &swapped_out)?,
                 _ => return Err(unsupported()),
             },
             (Packet::WriteData(write, values), ..) => match write.destination() {
-                Destination::Memory(address) => memory.write(address, values)?,
+                Destination::L2(address) => memory.write(address, values)?,
                 _ => return Err(unsupported()),
             },
             // The same thread stores the samples, so none is ever half written.
