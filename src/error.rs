@@ -73,4 +73,7 @@ pub enum Error {
 
     #[error(transparent)]
     Memory(#[from] MemoryError),
+
+    #[error(transparent)]
+    Trace(#[from] crate::trace::TraceError),
 }

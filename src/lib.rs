@@ -8,6 +8,7 @@ mod event;
 mod memory;
 mod shape;
 mod stream;
+pub mod trace;
 
 pub use agent::{Agent, BlockInfo, CuBitmap, Dialect, QueueCommand, Target, Topology};
 pub use aqlprofile_gfx_tables::{Generation, Ip, RegisterBases};
