@@ -6,3 +6,4 @@ mod recorded;
 mod refusals;
 mod round_trip;
 mod support;
+mod trace;

@@ -2,7 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use aqlprofile::{Agent, Block, Coordinates, CounterPackets, Event, Layout, Options, Results};
+use aqlprofile::{
+    Agent, Block, BufferKind, Coordinates, CounterPackets, Event, Layout, Memory, Options, Results,
+};
 use aqlprofile_gfx_tables::{Chip, GfxIndex};
 use aqlprofile_pm4::{CopyData, Destination, SetUconfigReg, Source};
 use aqlprofile_sim::{AddressSpace, Arena, Gpu, Workload};
@@ -64,7 +66,6 @@ pub fn select(gpu: &mut Gpu, index: GfxIndex) {
 }
 
 pub fn read(gpu: &mut Gpu, name: &str) -> u32 {
-    use aqlprofile::{BufferKind, Memory};
     let buffer = gpu.memory().alloc(4, BufferKind::Results).unwrap();
     let from = Source::Register(address(gpu, name).into());
     gpu.execute(&CopyData::new(from, Destination::Memory(buffer.address())).dwords()).unwrap();
