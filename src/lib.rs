@@ -2,10 +2,18 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+#[cfg(feature = "catalog")]
+pub mod catalog;
 mod counters;
 mod error;
 mod event;
+#[cfg(feature = "input")]
+pub mod input;
 mod memory;
+#[cfg(feature = "catalog")]
+pub mod metrics;
+#[cfg(feature = "catalog")]
+pub mod passes;
 mod shape;
 mod stream;
 pub mod trace;

@@ -78,7 +78,7 @@ impl<'a> Iterator for Runs<'a> {
         loop {
             let Some(counter) = self.counters.next() else {
                 let next = self.xcc.map_or(0, |xcc| xcc + 1);
-                if next == agent.geometry.xccs.into() {
+                if next == u32::from(agent.geometry.xccs) {
                     return None;
                 }
                 (self.xcc, self.counters) = (Some(next), assignment.counters.iter());

@@ -1,0 +1,58 @@
+//! The tables that the build script compiles from `catalog/`.
+
+use super::{Definition, Entry, Origin};
+use crate::{Event, Target};
+
+struct Row {
+    name: &'static str,
+    unit: &'static str,
+    description: &'static str,
+    /// Bit `n` stands for `FAMILIES[n]`.
+    families: u32,
+    origin: Origin,
+    meaning: Meaning,
+}
+
+enum Meaning {
+    /// A block's name and an event id.
+    Counter(&'static str, u32),
+    Formula(&'static str),
+}
+
+include!(concat!(env!("OUT_DIR"), "/catalog.rs"));
+
+/// Counters by block, then metrics.
+pub(super) fn entries(target: Target) -> impl Iterator<Item = Entry> {
+    let family = FAMILIES.iter().position(|(_, targets)| targets.contains(&target.name()));
+    let family = family.map_or(0, |position| 1 << position);
+    ROWS.iter().filter(move |row| row.families & family != 0).map(|row| Entry {
+        name: row.name.into(),
+        description: row.description.into(),
+        unit: row.unit.into(),
+        origin: row.origin,
+        definition: match row.meaning {
+            Meaning::Counter(block, id) => {
+                let block = block.parse().expect("the catalog's files name real blocks");
+                Definition::Counter(Event::new(block, id))
+            }
+            Meaning::Formula(text) => {
+                Definition::formula(row.name, text).expect("the build parsed this formula")
+            }
+        },
+        place: None,
+        is_by_rule: false,
+    })
+}
+
+/// The families that have this name, in any letter case.
+pub(super) fn families_with(name: &str) -> Vec<&'static str> {
+    let rows = ROWS.iter().filter(|row| row.name.eq_ignore_ascii_case(name));
+    let set = rows.fold(0, |set, row| set | row.families);
+    let families = FAMILIES.iter().enumerate().filter(|(bit, _)| set & (1 << bit) != 0);
+    families.map(|(_, (name, _))| *name).collect()
+}
+
+/// If other targets spell this upper-case name's prefix differently: its prefix, and theirs.
+pub(super) fn respelling(name: &str) -> Option<(&'static str, &'static str)> {
+    SPELLINGS.iter().copied().find(|(prefix, _)| name.starts_with(prefix))
+}

@@ -1,0 +1,133 @@
+//! Users' own counters and metrics, on top of the built-in ones.
+
+use super::{Catalog, Definition, Entry, Error, ErrorKind, MAX_NAME_BYTES, Origin, Result, quoted};
+use crate::metrics::compile::Compiler;
+use crate::metrics::formula::is_name_char;
+
+/// Terms to follow when checking one batch of definitions: 100 times what ROCm's own file takes.
+const MAX_TERMS: usize = 500_000;
+
+/// Each look-up walks the names that differ only in letter case.
+const MAX_SPELLINGS: usize = 8;
+
+impl Catalog {
+    /// Defines a metric, or replaces the entry of that name.
+    ///
+    /// ```
+    /// # use aqlprofile::{Agent, catalog::Catalog};
+    /// let mut catalog = Catalog::new(&Agent::named("mi300x")?);
+    /// catalog.define_metric("WaveImbalance", "SQ_WAVES_max / SQ_WAVES_avr")?;
+    /// assert_eq!(catalog.resolve("waveimbalance")?.events().count(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the formula is malformed, uses an unknown name, depends on itself, or needs something
+    /// that the target cannot count. The catalog is then unchanged.
+    pub fn define_metric(&mut self, name: &str, formula: &str) -> Result<()> {
+        check_name(name)?;
+        let updated = self.with(vec![Entry {
+            name: name.to_owned().into(),
+            description: "".into(),
+            unit: "".into(),
+            origin: Origin::User,
+            definition: Definition::formula(name, formula)?,
+            place: None,
+            is_by_rule: false,
+        }])?;
+        updated.resolve(name)?;
+        *self = updated;
+        Ok(())
+    }
+
+    /// Adds those of a file's definitions that apply to this target, and tells how many did.
+    /// They replace entries of the same name. One that the hardware cannot count is no error
+    /// until it is used, and is listed by [`unavailable`](Self::unavailable).
+    ///
+    /// # Errors
+    ///
+    /// If a definition for this target is malformed, uses an unknown name, or depends on itself.
+    /// The catalog is then unchanged.
+    #[cfg(feature = "input")]
+    pub fn define(&mut self, definitions: &crate::input::Definitions) -> Result<usize> {
+        use crate::input::definitions::{Body, Variant};
+
+        let entry = |variant: &Variant| {
+            check_name(&variant.name)?;
+            let definition = match &variant.body {
+                Body::Formula(text) => Definition::formula(&variant.name, text)?,
+                Body::Event { block, id } => {
+                    Definition::Counter(crate::Event::new(super::names::block_named(block)?, *id))
+                }
+            };
+            let replaced = self.position(&variant.name).map(|index| &self.entries[index]);
+            let unit = variant.unit.as_deref().map(|unit| unit.to_owned().into());
+            Ok(Entry {
+                name: variant.name.to_string().into(),
+                description: variant.description.to_string().into(),
+                unit: unit.or(replaced.map(|entry| entry.unit.clone())).unwrap_or_default(),
+                origin: Origin::User,
+                definition,
+                place: Some(variant.place.clone()),
+                is_by_rule: false,
+            })
+        };
+        let entries = (definitions.for_target(self.agent.target())?.into_iter())
+            .map(|variant| entry(variant).map_err(|error: Error| error.at(Some(&variant.place))))
+            .collect::<Result<Vec<_>>>()?;
+        let count = entries.len();
+        *self = self.with(entries)?;
+        Ok(count)
+    }
+
+    /// Definitions may refer to each other in any order, so all go in before any is checked.
+    fn with(&self, entries: Vec<Entry>) -> Result<Self> {
+        let mut catalog = self.clone();
+        let mut added = Vec::new();
+        for entry in entries {
+            let key = entry.name.to_ascii_uppercase();
+            let index = catalog.insert(entry);
+            added.push(index);
+            if catalog.by_name[&key].len() > MAX_SPELLINGS {
+                let message =
+                    format!("more than {MAX_SPELLINGS} names differ from {key} only in case");
+                let place = catalog.entries[index].place.as_ref();
+                return Err(Error::new(ErrorKind::Limit, message).at(place));
+            }
+        }
+        // What was unavailable may have been so because of an entry that is now replaced.
+        added.extend(std::mem::take(&mut catalog.unavailable).into_keys());
+
+        let mut terms = 0;
+        for index in added {
+            let entry = &catalog.entries[index];
+            let mut compiler = Compiler::new(&catalog);
+            let checked = compiler.entry(entry);
+            terms += compiler.terms_followed();
+            match checked.map_err(|error| error.at(entry.place.as_ref())) {
+                Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+                _ if terms > MAX_TERMS => {
+                    let message = format!("the definitions expand to more than {MAX_TERMS} terms");
+                    return Err(Error::new(ErrorKind::Limit, message).at(entry.place.as_ref()));
+                }
+                Err(error) => drop(catalog.unavailable.insert(index, error)),
+                Ok(_) => {}
+            }
+        }
+        Ok(catalog)
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
+    if starts_well && name.chars().all(is_name_char) && name.len() <= MAX_NAME_BYTES {
+        return Ok(());
+    }
+    let message = format!(
+        "{} cannot be a name: use up to {MAX_NAME_BYTES} letters, digits and `_`, not starting \
+         with a digit",
+        quoted(name)
+    );
+    Err(Error::new(ErrorKind::Syntax, message))
+}

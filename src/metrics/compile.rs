@@ -1,0 +1,200 @@
+//! Follows a formula's names through the catalog, down to hardware counters.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use super::formula::{Axis, Formula, Resolution, Term};
+use super::graph::{Graph, Input, Node, NodeId, Operation};
+use super::space::{AxisSet, Space};
+use super::{Compiled, Metric};
+use crate::catalog::{Catalog, Constant, Definition, Entry, Error, ErrorKind, Origin, Result};
+use crate::{Accumulation, Event};
+
+/// How many metrics may stand between a name and a counter.
+const MAX_DEPTH: usize = 64;
+const MAX_TERMS: usize = 10_000;
+
+/// Compiles one metric.
+pub(crate) struct Compiler<'a> {
+    catalog: &'a Catalog,
+    graph: Graph,
+    /// A name is compiled once, so definitions that double at each step stay small.
+    compiled: HashMap<String, NodeId>,
+    /// The metrics being compiled, outermost first.
+    within: Vec<String>,
+    terms_followed: usize,
+    uses_user_entry: bool,
+}
+
+impl<'a> Compiler<'a> {
+    pub(crate) fn new(catalog: &'a Catalog) -> Self {
+        Self {
+            catalog,
+            graph: Graph::default(),
+            compiled: HashMap::new(),
+            within: Vec::new(),
+            terms_followed: 0,
+            uses_user_entry: false,
+        }
+    }
+
+    pub(crate) fn terms_followed(&self) -> usize {
+        self.terms_followed
+    }
+
+    /// The entry, or one instance of it.
+    pub(crate) fn metric(mut self, entry: &Entry, index: Option<u32>) -> Result<Metric> {
+        let mut name = entry.name().to_owned();
+        let mut root = self.entry(entry)?;
+        if let Some(index) = index {
+            name += &format!("[{index}]");
+            root = (self.instance(root, index))
+                .map_err(|error| Error::new(error.kind(), format!("{name}: {error}")))?;
+        }
+        self.graph.finish(root);
+        Ok(Metric::new(Compiled {
+            name,
+            unit: entry.unit.clone(),
+            agent: self.catalog.agent().clone(),
+            is_rocms: entry.origin == Origin::Rocm && index.is_none() && !self.uses_user_entry,
+            graph: self.graph,
+        }))
+    }
+
+    pub(crate) fn entry(&mut self, entry: &Entry) -> Result<NodeId> {
+        if let Some(&node) = self.compiled.get(entry.name()) {
+            return Ok(node);
+        }
+        self.uses_user_entry |= entry.origin == Origin::User;
+        let node = match &entry.definition {
+            Definition::Counter(event) => self.counter(entry, *event),
+            Definition::Formula(formula) => self.formula(entry, formula),
+        }?;
+        self.compiled.insert(entry.name().to_owned(), node);
+        Ok(node)
+    }
+
+    fn counter(&mut self, entry: &Entry, event: Event) -> Result<NodeId> {
+        let agent = self.catalog.agent();
+        let unsupported = |reason: crate::Error| {
+            let name = super::counter_name(entry.name(), event.accumulation);
+            Error::new(ErrorKind::Unsupported, format!("{name}: {reason}"))
+        };
+        agent.validate(event).map_err(unsupported)?;
+        let shape = agent.block(event.block).expect("a valid event's block exists").shape();
+        let inputs = &mut self.graph.inputs;
+        let known = inputs.iter().position(|input| input.event == event);
+        let position = known.unwrap_or_else(|| {
+            let (name, is_rocms) = (entry.name().into(), entry.origin == Origin::Rocm);
+            inputs.push(Input { name, event, shape, instances: 0, is_rocms });
+            inputs.len() - 1
+        });
+        Ok(self.push(Operation::Input(position), Space::of(shape)))
+    }
+
+    fn formula(&mut self, entry: &Entry, formula: &Formula) -> Result<NodeId> {
+        let name = entry.name();
+        if let Some(start) = self.within.iter().position(|outer| outer == name) {
+            let path = self.within[start..].join(" -> ");
+            let message = format!("{name} depends on itself: {path} -> {name}");
+            return Err(Error::new(ErrorKind::Cycle, message));
+        }
+        self.terms_followed += formula.terms().len();
+        if self.within.len() == MAX_DEPTH || self.terms_followed > MAX_TERMS {
+            let outermost = self.within.first().map_or(name, String::as_str);
+            let message = format!(
+                "{outermost} expands too far: the limits are {MAX_TERMS} terms and {MAX_DEPTH} \
+                 levels of metrics"
+            );
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+
+        self.within.push(name.to_owned());
+        let mut operands = Vec::new();
+        for (term, offset) in formula.terms() {
+            let node = self.term(term, &mut operands).map_err(|error| {
+                // A form made by rule has no text that the user wrote or could change.
+                if entry.is_by_rule {
+                    return error;
+                }
+                error.in_formula(name, formula.text(), *offset).at(entry.place.as_ref())
+            })?;
+            operands.push(node);
+        }
+        self.within.pop();
+        Ok(operands[0])
+    }
+
+    fn term(&mut self, term: &Term, operands: &mut Vec<NodeId>) -> Result<NodeId> {
+        let mut operand = || operands.pop().expect("the parser puts operands first");
+        match term {
+            Term::Number(value) => Ok(self.constant(Constant::plain(*value))),
+            Term::Name(name) => match self.catalog.constant(name) {
+                Some(constant) => Ok(self.constant(constant)),
+                None => self.entry(&*self.catalog.look_up(name)?),
+            },
+            Term::Accumulate(name, resolution) => self.accumulate(name, *resolution),
+            Term::Binary(operator) => {
+                let (right, left) = (operand(), operand());
+                let space = self.space(left).combine(self.space(right))?;
+                Ok(self.push(Operation::Binary(*operator, left, right), space))
+            }
+            Term::Reduce(reduction, axes) => {
+                let operand = operand();
+                let axes = axes.as_ref().map(|axes| axes.iter().copied().collect());
+                let space = self.space(operand).without(axes.unwrap_or(AxisSet::ALL));
+                Ok(self.push(Operation::Reduce(*reduction, operand), space))
+            }
+            Term::Select(axis, ranges) => self.select(operand(), *axis, ranges),
+            Term::Index(index) => self.instance(operand(), *index),
+        }
+    }
+
+    fn accumulate(&mut self, name: &str, resolution: Resolution) -> Result<NodeId> {
+        let source = self.catalog.look_up(name)?;
+        let accumulation = match resolution {
+            Resolution::None => return self.entry(&source),
+            Resolution::Low => Accumulation::LowRes,
+            Resolution::High => Accumulation::HighRes,
+        };
+        let event = source.event().ok_or_else(|| {
+            let message = format!("{} is a metric: only counters accumulate", source.name());
+            Error::new(ErrorKind::Syntax, message)
+        })?;
+        self.uses_user_entry |= source.origin == Origin::User;
+        self.counter(&source, event.accumulated(accumulation))
+    }
+
+    fn instance(&mut self, mut node: NodeId, index: u32) -> Result<NodeId> {
+        for (axis, index) in self.space(node).locate(index)? {
+            node = self.select(node, axis, &[index..=index])?;
+        }
+        Ok(node)
+    }
+
+    fn select(
+        &mut self,
+        node: NodeId,
+        axis: Axis,
+        ranges: &[RangeInclusive<u32>],
+    ) -> Result<NodeId> {
+        let (chosen, space) = self.space(node).select(axis, ranges)?;
+        if self.space(node).indices(axis) == 0 {
+            return Ok(node);
+        }
+        Ok(self.push(Operation::Select(node, axis, chosen), space))
+    }
+
+    fn constant(&mut self, constant: Constant) -> NodeId {
+        self.push(Operation::Constant(constant), Space::default())
+    }
+
+    fn space(&self, node: NodeId) -> Space {
+        self.graph.nodes[node].space
+    }
+
+    fn push(&mut self, operation: Operation, space: Space) -> NodeId {
+        self.graph.nodes.push(Node { operation, space });
+        self.graph.nodes.len() - 1
+    }
+}

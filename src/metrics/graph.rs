@@ -1,0 +1,167 @@
+//! A compiled formula, and what follows from its structure.
+
+use std::sync::Arc;
+
+use super::formula::{Axis, Operator, Reduction};
+use super::space::{AxisSet, Indices, Space, first_indices};
+use crate::catalog::Constant;
+use crate::{Dimension, Event, Shape};
+
+pub(crate) type NodeId = usize;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operation {
+    Constant(Constant),
+    /// A position in [`Graph::inputs`].
+    Input(usize),
+    Binary(Operator, NodeId, NodeId),
+    /// Over the operand's axes that the node's own space lacks.
+    Reduce(Reduction, NodeId),
+    Select(NodeId, Axis, Indices),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node {
+    pub(crate) operation: Operation,
+    pub(crate) space: Space,
+}
+
+/// A hardware counter that a metric reads.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    /// The plain counter's name, even if `event` accumulates it.
+    pub(crate) name: Arc<str>,
+    /// At instance 0.
+    pub(crate) event: Event,
+    pub(crate) shape: Shape,
+    /// The instances that the result depends on.
+    pub(crate) instances: Indices,
+    pub(crate) is_rocms: bool,
+}
+
+impl Input {
+    pub(crate) fn all_instances(&self) -> Indices {
+        first_indices(self.shape.extent(Dimension::Instance).unwrap_or(1))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Graph {
+    /// Operands come before their users.
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) root: NodeId,
+}
+
+impl Graph {
+    /// Sets the root, and works out which instances must be counted for it.
+    pub(crate) fn finish(&mut self, root: NodeId) {
+        self.root = root;
+        let mut needed = vec![0; self.nodes.len()];
+        needed[root] = Indices::MAX;
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let own = node.space.indices(Axis::Instance);
+            let wanted = if own == 0 { Indices::MAX } else { needed[id] & own };
+            match node.operation {
+                Operation::Constant(_) => {}
+                Operation::Input(position) => {
+                    let input = &mut self.inputs[position];
+                    input.instances |= wanted & input.all_instances();
+                }
+                Operation::Binary(_, left, right) => {
+                    needed[left] |= wanted;
+                    needed[right] |= wanted;
+                }
+                Operation::Select(operand, Axis::Instance, chosen) => {
+                    needed[operand] |= wanted & chosen;
+                }
+                Operation::Reduce(_, operand) | Operation::Select(operand, ..) => {
+                    needed[operand] |= wanted;
+                }
+            }
+        }
+    }
+
+    /// The axes that the formula reduces away, but along which it can be worked out part by
+    /// part, as if the chip were only that part.
+    ///
+    /// Whatever is summed must be divisible: the hits of one XCC over the requests of all would
+    /// mean nothing. What is only compared or averaged, like a clock, serves every part.
+    pub(crate) fn separable_axes(&self) -> AxisSet {
+        let mut is_summed = vec![false; self.nodes.len()];
+        is_summed[self.root] = true;
+        let mut present = AxisSet::default();
+        let mut allowed = AxisSet::ALL.without(self.nodes[self.root].space.axes());
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let summed = is_summed[id];
+            match node.operation {
+                Operation::Constant(Constant { shared_over: Some(axes), .. }) => {
+                    allowed = allowed.and(axes.iter().copied().collect());
+                }
+                Operation::Constant(_) => {}
+                Operation::Input(_) => {
+                    present = present.or(node.space.axes());
+                    if summed {
+                        allowed = allowed.and(node.space.axes());
+                    }
+                }
+                Operation::Binary(_, left, right) => {
+                    is_summed[left] |= summed;
+                    is_summed[right] |= summed;
+                }
+                Operation::Reduce(reduction, operand) => {
+                    is_summed[operand] |= summed && reduction == Reduction::Sum;
+                }
+                Operation::Select(operand, axis, _) => {
+                    is_summed[operand] |= summed;
+                    allowed = allowed.without([axis].into_iter().collect());
+                }
+            }
+        }
+        // Instance 3 of one block has nothing to do with instance 3 of another.
+        let mut repeated = self.inputs.iter().filter(|input| input.all_instances() > 1);
+        if repeated
+            .next()
+            .is_some_and(|one| repeated.any(|other| other.event.block != one.event.block))
+        {
+            allowed = allowed.without([Axis::Instance].into_iter().collect());
+        }
+        present.and(allowed)
+    }
+
+    /// How to merge the root's values into fewer: counts add up, but ratios do not.
+    pub(crate) fn merging(&self) -> Reduction {
+        let mut adds_up = Vec::with_capacity(self.nodes.len());
+        let is_factor = |node: NodeId| self.nodes[node].space.axes().is_empty();
+        for node in &self.nodes {
+            adds_up.push(match node.operation {
+                Operation::Constant(_) => false,
+                Operation::Input(_) => true,
+                Operation::Binary(Operator::Add | Operator::Subtract, left, right) => {
+                    adds_up[left] && adds_up[right]
+                }
+                Operation::Binary(Operator::Multiply, left, right) => {
+                    (adds_up[left] && is_factor(right)) || (adds_up[right] && is_factor(left))
+                }
+                Operation::Binary(Operator::Divide, left, right) => {
+                    adds_up[left] && is_factor(right)
+                }
+                Operation::Reduce(reduction, operand) => {
+                    reduction == Reduction::Sum && adds_up[operand]
+                }
+                Operation::Select(operand, ..) => adds_up[operand],
+            });
+        }
+        if adds_up[self.root] { Reduction::Sum } else { Reduction::Mean }
+    }
+
+    /// The indices along an axis of the result or, if it is separable, of the inputs.
+    pub(crate) fn extent(&self, axis: Axis) -> u32 {
+        let of_inputs =
+            || self.inputs.iter().map(|input| Space::of(input.shape).indices(axis)).max();
+        match self.nodes[self.root].space.indices(axis) {
+            0 => of_inputs().unwrap_or(0).count_ones(),
+            own => own.count_ones(),
+        }
+    }
+}

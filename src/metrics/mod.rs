@@ -1,0 +1,103 @@
+//! Compiled counters and metrics, and their evaluation.
+//!
+//! See [`catalog`](crate::catalog) for a complete example.
+
+pub(crate) mod compile;
+mod evaluator;
+pub(crate) mod formula;
+pub(crate) mod graph;
+mod program;
+pub(crate) mod space;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+pub use evaluator::{Evaluator, Value};
+use graph::{Graph, Input};
+
+use crate::{Accumulation, Agent, Dimension, Event};
+
+/// A counter or a derived metric, compiled for one agent by
+/// [`Catalog::resolve`](crate::catalog::Catalog::resolve). Clones are cheap.
+#[derive(Clone)]
+pub struct Metric(Arc<Compiled>);
+
+struct Compiled {
+    name: String,
+    unit: Cow<'static, str>,
+    agent: Agent,
+    /// Whether ROCm's own tools know this name, and mean the same by it.
+    is_rocms: bool,
+    graph: Graph,
+}
+
+impl Metric {
+    fn new(compiled: Compiled) -> Self {
+        Self(Arc::new(compiled))
+    }
+
+    /// The name that was asked for, in its proper letter case.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The unit, or an empty string if it is unknown.
+    pub fn unit(&self) -> &str {
+        &self.0.unit
+    }
+
+    /// The events that it reads: one for each instance of each counter.
+    pub fn events(&self) -> impl Iterator<Item = Event> {
+        let inputs = self.inputs().iter();
+        inputs.flat_map(|input| space::members(input.instances).map(|index| input.event.at(index)))
+    }
+
+    /// The names of the hardware counters that it reads.
+    pub fn counters(&self) -> impl Iterator<Item = &str> {
+        let inputs = self.inputs();
+        let is_first =
+            |index: usize| inputs[..index].iter().all(|one| one.name != inputs[index].name);
+        (0..inputs.len()).filter(move |&index| is_first(index)).map(|index| &*inputs[index].name)
+    }
+
+    /// The dimensions that an [`Evaluator`] can keep for it, with their extents. Those of extent
+    /// 1 are left out.
+    pub fn dimensions(&self) -> impl Iterator<Item = (Dimension, u32)> {
+        let graph = self.graph();
+        let axes = graph.nodes[graph.root].space.axes().or(graph.separable_axes());
+        let present = space::AXES.into_iter().filter(move |(axis, _)| axes.has(*axis));
+        present.map(|(axis, dimension)| (dimension, graph.extent(axis)))
+    }
+
+    pub(crate) fn agent(&self) -> &Agent {
+        &self.0.agent
+    }
+
+    pub(crate) fn is_rocms(&self) -> bool {
+        self.0.is_rocms
+    }
+
+    pub(crate) fn inputs(&self) -> &[Input] {
+        &self.0.graph.inputs
+    }
+
+    fn graph(&self) -> &Graph {
+        &self.0.graph
+    }
+}
+
+impl fmt::Debug for Metric {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Metric").field(&self.name()).finish()
+    }
+}
+
+/// The name under which a counter is accumulated.
+pub(crate) fn counter_name(plain: &str, accumulation: Accumulation) -> String {
+    match accumulation {
+        Accumulation::None => plain.to_owned(),
+        Accumulation::LowRes => format!("{plain}_ACCUM_LOW"),
+        Accumulation::HighRes => format!("{plain}_ACCUM"),
+    }
+}

@@ -1,0 +1,202 @@
+//! The fewest passes for a set of counters and metrics.
+//!
+//! A block counts only a few events at once, and each further pass runs the program again.
+//!
+//! ```
+//! use aqlprofile::{Agent, Block, catalog::Catalog, passes::Plan};
+//!
+//! let agent = Agent::named("mi300x")?;
+//! let names = ["L2CacheHit", "FETCH_SIZE", "WRITE_SIZE", "SQ_WAVES"];
+//! let plan = Plan::new(&agent, Catalog::new(&agent).resolve_all(names)?)?;
+//!
+//! assert_eq!(plan.passes().len(), 2);
+//! let bound = plan.lower_bound();
+//! assert_eq!((bound.block, bound.needed, bound.slots), (Some(Block::TCC), 7, 4));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod packing;
+mod rocprofv3;
+mod slots;
+
+use std::collections::HashSet;
+
+pub use rocprofv3::Rocprofv3Input;
+use slots::Slots;
+
+use crate::catalog::{Error, ErrorKind, Result};
+use crate::metrics::Metric;
+use crate::metrics::graph::Input;
+use crate::metrics::space::Indices;
+use crate::{Agent, Block, Event};
+
+/// The fewest passes that the counter slots allow.
+///
+/// A plan can need more, when keeping each metric in one pass means counting something twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LowerBound {
+    /// The number of passes.
+    pub passes: usize,
+    /// The block that sets it, unless nothing is counted.
+    pub block: Option<Block>,
+    /// The slots that the block's busiest instance needs in all.
+    pub needed: u32,
+    /// The slots that it has.
+    pub slots: u32,
+}
+
+/// Events that can be counted at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pass {
+    events: Vec<Event>,
+    counters: Vec<String>,
+    metrics: Vec<usize>,
+    group: usize,
+}
+
+impl Pass {
+    /// The events, for [`Layout::new`](crate::Layout::new).
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// The hardware counters by name: `TCC_HIT` if all its instances are counted, and otherwise
+    /// `TCC_HIT[3]` for each one. An instance is counted in every XCC.
+    pub fn counters(&self) -> &[String] {
+        &self.counters
+    }
+
+    /// The positions in [`Plan::metrics`] of those that read from this pass.
+    pub fn metrics(&self) -> &[usize] {
+        &self.metrics
+    }
+
+    /// The position of the group that it serves, among those given to [`Plan::grouped`].
+    pub fn group(&self) -> usize {
+        self.group
+    }
+}
+
+/// Passes that together count a set of metrics. The same request always gives the same plan.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    agent: Agent,
+    metrics: Vec<Metric>,
+    /// How many of the metrics each group has.
+    group_sizes: Vec<usize>,
+    passes: Vec<Pass>,
+    /// The pass of each input of each metric.
+    sources: Vec<Vec<usize>>,
+    lower_bound: LowerBound,
+}
+
+impl Plan {
+    /// Packs the metrics into the fewest passes in which each one's inputs are counted together,
+    /// wherever they fit one pass at all. A repeated name is planned once.
+    ///
+    /// # Errors
+    ///
+    /// If a metric was compiled for another agent.
+    pub fn new(agent: &Agent, metrics: impl IntoIterator<Item = Metric>) -> Result<Self> {
+        Self::grouped(agent, [metrics.into_iter().collect()])
+    }
+
+    /// Gives each group a pass of its own, as an input file's lines ask, or as few as it takes
+    /// if it does not fit one.
+    ///
+    /// # Errors
+    ///
+    /// If a metric was compiled for another agent.
+    pub fn grouped(agent: &Agent, groups: impl IntoIterator<Item = Vec<Metric>>) -> Result<Self> {
+        let mut metrics = Vec::new();
+        let mut group_sizes = Vec::new();
+        for mut group in groups {
+            if let Some(foreign) = group.iter().find(|metric| metric.agent() != agent) {
+                let message = format!("{} comes from another agent's catalog", foreign.name());
+                return Err(Error::new(ErrorKind::Mismatch, message));
+            }
+            let mut seen = HashSet::new();
+            group.retain(|metric| seen.insert(metric.name().to_owned()));
+            group_sizes.push(group.len());
+            metrics.append(&mut group);
+        }
+        Ok(Self::pack(agent, metrics, group_sizes, |input| input.instances))
+    }
+
+    /// The agent that the plan is for.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    /// What was asked for, in that order.
+    pub fn metrics(&self) -> &[Metric] {
+        &self.metrics
+    }
+
+    /// The passes. There are none if the metrics are all constants.
+    pub fn passes(&self) -> &[Pass] {
+        &self.passes
+    }
+
+    /// The fewest passes that all the metrics could take, whatever their groups.
+    pub fn lower_bound(&self) -> LowerBound {
+        self.lower_bound
+    }
+
+    /// Whether the metric at this position has too many inputs for one pass. Its value then
+    /// mixes several runs, and is only as good as they are alike.
+    pub fn is_split(&self, metric: usize) -> bool {
+        self.sources.get(metric).is_some_and(|passes| passes.iter().any(|pass| *pass != passes[0]))
+    }
+
+    /// The pass that each of a metric's inputs is read from.
+    pub(crate) fn passes_of(&self, metric: usize) -> &[usize] {
+        &self.sources[metric]
+    }
+
+    fn pack(
+        agent: &Agent,
+        metrics: Vec<Metric>,
+        group_sizes: Vec<usize>,
+        instances: fn(&Input) -> Indices,
+    ) -> Self {
+        let mut slots = Slots::new(agent, &metrics);
+        let mut passes = Vec::new();
+        let mut sources = vec![Vec::new(); metrics.len()];
+        let mut all_items = Vec::new();
+        let mut numbered = metrics.iter().enumerate();
+        for (group, &size) in group_sizes.iter().enumerate() {
+            // Each bundle's metric, and how many of that metric's inputs it holds.
+            let (mut bundles, mut owners) = (Vec::new(), Vec::new());
+            for (index, metric) in numbered.by_ref().take(size) {
+                let inputs = metric.inputs();
+                let whole = slots.bundle(inputs, instances);
+                if !slots.problem.fits_one_bin(&whole.items) {
+                    bundles.extend(inputs.chunks(1).map(|input| slots.bundle(input, instances)));
+                    owners.extend(inputs.iter().map(|_| (index, 1)));
+                } else if !inputs.is_empty() {
+                    bundles.push(whole);
+                    owners.push((index, inputs.len()));
+                }
+            }
+
+            let bins = slots.problem.pack(&bundles);
+            let mut contents =
+                vec![(Vec::new(), Vec::new()); bins.iter().max().map_or(0, |last| last + 1)];
+            for ((bundle, (metric, inputs)), bin) in bundles.iter().zip(owners).zip(bins) {
+                sources[metric].extend(std::iter::repeat_n(passes.len() + bin, inputs));
+                contents[bin].0.extend(&bundle.items);
+                contents[bin].1.push(metric);
+                all_items.extend(&bundle.items);
+            }
+            for (items, mut metrics) in contents {
+                let (events, counters) = slots.describe(items);
+                metrics.dedup();
+                passes.push(Pass { events, counters, metrics, group });
+            }
+        }
+        let lower_bound = slots.lower_bound(all_items.into_iter());
+        Self { agent: agent.clone(), metrics, group_sizes, passes, sources, lower_bound }
+    }
+}
