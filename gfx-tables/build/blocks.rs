@@ -74,7 +74,7 @@ enum Programming {
 enum Fault {
     DropsEvent,
     NeverStarts,
-    ReadsUnselected,
+    IgnoresBank,
     SharesSelects,
     SkipsArray,
     AliasesDies,

@@ -116,8 +116,8 @@ pub enum AmdFault {
     DropsEvent,
     /// The chip-wide control is left alone unless another block needs it.
     NeverStarts,
-    /// A banked block is read without choosing the slot.
-    ReadsUnselected,
+    /// A banked block's control register is never written, so nothing starts it or picks a slot.
+    IgnoresBank,
     /// Selects go to all instances in a WGP, so the last one written wins.
     SharesSelects,
     /// The shader array is not selected, so the first is read for each.

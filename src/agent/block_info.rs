@@ -40,8 +40,6 @@ pub(crate) enum Method {
     Select,
     ClearFirst,
     Banked,
-    /// Banked, but with AMD's [`AmdFault::ReadsUnselected`].
-    BankedUnselected,
     /// Banked, and driven by the first XCC alone.
     OnDie,
 }
@@ -109,6 +107,16 @@ impl BlockInfo {
         self.shape
     }
 
+    /// How many samples an event gives in each XCC: the product of its SE, SA and WGP extents.
+    pub fn places_per_xcc(&self) -> u32 {
+        self.masks.len() as u32
+    }
+
+    /// Whether it lies outside the XCCs, so that an event gives one sample for the whole GPU.
+    pub fn is_on_die(&self) -> bool {
+        self.method == Method::OnDie
+    }
+
     #[inline]
     pub(crate) fn slot(&self, instance: u8, slot: u8) -> &SlotPackets {
         &self.slots[usize::from(instance) * self.slots_per_instance + usize::from(slot)]
@@ -120,7 +128,10 @@ impl BlockInfo {
         access: &Access,
         dialect: Dialect,
     ) -> Self {
-        let table = table.amd.filter(|_| dialect != Dialect::Corrected).unwrap_or(table);
+        let table = table
+            .amd
+            .filter(|_| matches!(dialect, Dialect::AmdV1 | Dialect::AmdV2))
+            .unwrap_or(table);
         let method = method_of(table);
         let instances = instances_of(table, geometry, dialect);
         let shape = shape_of(table, geometry, instances);
@@ -180,8 +191,8 @@ impl SlotPackets {
         let adjacent =
             high == Some(low + 1) && u32::try_from(low).is_ok_and(SetUconfigReg::reaches);
         let bank = match table.programming {
-            Programming::Banked(bank) => Some(BankPackets {
-                control: writer(bank.control, method != Method::BankedUnselected),
+            Programming::Banked(bank) if method != Method::Select => Some(BankPackets {
+                control: writer(bank.control, true),
                 clear: bank.clear,
                 enable: bank.enable,
             }),
@@ -201,7 +212,7 @@ impl SlotPackets {
 fn method_of(table: &BlockTable) -> Method {
     match table.programming {
         _ if table.placement == Placement::Die => Method::OnDie,
-        _ if table.fault == Some(AmdFault::ReadsUnselected) => Method::BankedUnselected,
+        _ if table.fault == Some(AmdFault::IgnoresBank) => Method::Select,
         Programming::Banked(_) => Method::Banked,
         Programming::ClearFirst => Method::ClearFirst,
         _ => Method::Select,
@@ -212,7 +223,7 @@ fn instances_of(table: &BlockTable, geometry: &Geometry, dialect: Dialect) -> u3
     let aliases_dies = table.fault == Some(AmdFault::AliasesDies);
     if table.placement == Placement::Die && geometry.xccs == 1 && !aliases_dies {
         1
-    } else if table.one_per_cu && dialect != Dialect::AmdV1 {
+    } else if table.one_per_cu && !matches!(dialect, Dialect::AmdV1 | Dialect::CorrectedV1) {
         // One more than the average, since harvesting leaves a gap in the numbering.
         table.instances.min(geometry.cus_per_array + 1)
     } else {

@@ -52,6 +52,8 @@ pub enum Dialect {
     /// AMD's packets, except where they lose counts.
     #[default]
     Corrected,
+    /// As `Corrected`, with the instance counts of `AmdV1`.
+    CorrectedV1,
     /// The packets and instance counts of AMD's v2 API, including those that lose counts.
     AmdV2,
     /// As `AmdV2`, but per-CU blocks have 16 instances however few CUs there are.

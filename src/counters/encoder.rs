@@ -6,7 +6,7 @@ use aqlprofile_pm4::PredExec;
 use super::slots::Counter;
 use super::{Layout, Needs};
 use crate::agent::Prepared;
-use crate::agent::block_info::{BankPackets, BlockInfo, Method, SlotPackets};
+use crate::agent::block_info::{BankPackets, BlockInfo, SlotPackets};
 use crate::agent::control::{Command, Control};
 use crate::stream::Sink;
 
@@ -44,15 +44,14 @@ impl<'a> Encoder<'a> {
         &self.layout.assignment.counters
     }
 
-    /// The counters of banked blocks that use `method`, with their packets.
-    pub fn banked(
+    /// The counters of blocks on a die, with their packets.
+    pub fn on_dies(
         &self,
-        method: Method,
     ) -> impl Iterator<Item = (&'a Counter, &'a SlotPackets, &'a BankPackets)> + Clone {
         self.counters().iter().filter_map(move |counter| {
             let block = self.block(counter);
             let slot = block.slot(counter.instance, counter.slot);
-            Some((counter, slot, slot.bank.as_ref().filter(|_| block.method == method)?))
+            Some((counter, slot, slot.bank.as_ref().filter(|_| block.is_on_die())?))
         })
     }
 

@@ -17,20 +17,18 @@ impl Needs {
     pub const VMID_MASK: Self = Self(1 << 2);
     /// Some counter's method is `OnDie`.
     pub const DIE: Self = Self(1 << 3);
-    /// Some counter's method is `BankedUnselected`.
-    pub const UNSELECTED_BANK: Self = Self(1 << 4);
     /// Instances in one WGP may want different events in the same slot.
-    pub const WGP_CHECK: Self = Self(1 << 5);
+    pub const WGP_CHECK: Self = Self(1 << 4);
 
     pub fn of(table: &BlockTable, method: Method) -> Self {
-        let runs_alone = matches!(method, Method::OnDie | Method::BankedUnselected);
+        let is_left_out =
+            matches!(table.fault, Some(AmdFault::NeverStarts | AmdFault::IgnoresBank));
         let shares_wgp = table.placement == Placement::Wgp && table.instances > 1;
         let flags = [
-            (Self::CHIP_CONTROL, !runs_alone && table.fault != Some(AmdFault::NeverStarts)),
+            (Self::CHIP_CONTROL, method != Method::OnDie && !is_left_out),
             (Self::SHADERS_ENABLED, table.gated_by_shaders),
             (Self::VMID_MASK, table.gated_by_shaders || !table.after_select.is_empty()),
             (Self::DIE, method == Method::OnDie),
-            (Self::UNSELECTED_BANK, method == Method::BankedUnselected),
             (Self::WGP_CHECK, shares_wgp && table.fault != Some(AmdFault::SharesSelects)),
         ];
         Self(flags.iter().filter(|(_, needed)| *needed).map(|(flag, _)| flag.0).sum())

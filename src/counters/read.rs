@@ -59,7 +59,7 @@ impl Encoder<'_> {
     }
 
     fn read_dies(&self, out: &mut impl Sink) {
-        for (counter, slot, _) in self.banked(Method::OnDie) {
+        for (counter, slot, _) in self.on_dies() {
             let address = self.word_address(counter.word);
             self.on_first_xcc(out, |out| self.read_here(out, counter, slot, address));
         }
@@ -76,10 +76,6 @@ impl Encoder<'_> {
             self.copy(out, block.slot(0, 0), self.results_address);
         }
         out.put(EventWrite::WAIT_IDLE.dwords());
-        if self.needs(Needs::UNSELECTED_BANK) {
-            let banks = self.banked(Method::BankedUnselected);
-            banks.take(1).for_each(|(.., bank)| bank.control.write(out, 0));
-        }
         if self.compact {
             self.read_by_place(out, &mut region, &mut selection, address);
         } else {
@@ -156,9 +152,7 @@ impl Encoder<'_> {
     /// Reads a counter at the selected place.
     #[inline]
     fn read_here(&self, out: &mut impl Sink, counter: &Counter, slot: &SlotPackets, address: u64) {
-        if let Some(bank) = &slot.bank
-            && self.block(counter).method != Method::BankedUnselected
-        {
+        if let Some(bank) = &slot.bank {
             bank.control.write(out, counter.slot.into());
         }
         self.copy(out, slot, address);

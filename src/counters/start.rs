@@ -30,9 +30,6 @@ impl Encoder<'_> {
         {
             count_vmids.put(out);
         }
-        if self.needs(Needs::UNSELECTED_BANK) {
-            self.banked(Method::BankedUnselected).take(1).for_each(|(.., bank)| restart(out, bank));
-        }
         for counter in self.counters() {
             self.program(out, &mut selection, counter);
         }
@@ -85,10 +82,6 @@ impl Encoder<'_> {
             (Method::OnDie, _) => {
                 self.on_first_xcc(out, |out| slot.select.write(out, counter.select))
             }
-            (Method::BankedUnselected, _) => {
-                let times = if self.compact { 1 } else { 2 };
-                (0..times).for_each(|_| slot.select.write(out, counter.select));
-            }
             (_, Some(bank)) => {
                 bank.control.write(out, bank.clear);
                 slot.select.write(out, counter.select);
@@ -107,7 +100,7 @@ impl Encoder<'_> {
 
     /// Zeroes and releases each used instance on a die, block by block from the highest number.
     fn start_dies(&self, out: &mut impl Sink) {
-        let instances = self.banked(Method::OnDie).filter(|(counter, ..)| counter.slot == 0);
+        let instances = self.on_dies().filter(|(counter, ..)| counter.slot == 0);
         let first_block = instances.clone().next().map(|(counter, ..)| counter.block);
         for (position, block) in self.agent.blocks.iter().enumerate().rev() {
             let own = instances.clone().filter(|(c, ..)| usize::from(c.block) == position);

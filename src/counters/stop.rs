@@ -4,7 +4,7 @@ use aqlprofile_pm4::EventWrite;
 
 use super::Needs;
 use super::encoder::Encoder;
-use crate::agent::block_info::Method;
+
 use crate::stream::Sink;
 
 impl Encoder<'_> {
@@ -23,8 +23,7 @@ impl Encoder<'_> {
 
     /// One write stops a whole instance. AMD's stream has it twice for every counter.
     fn stop_dies(&self, out: &mut impl Sink) {
-        let once =
-            self.banked(Method::OnDie).filter(|(counter, ..)| !self.compact || counter.slot == 0);
+        let once = self.on_dies().filter(|(counter, ..)| !self.compact || counter.slot == 0);
         for _ in 0..if self.compact { 1 } else { 2 } {
             for (.., bank) in once.clone() {
                 self.on_first_xcc(out, |out| bank.control.write(out, 0));
