@@ -1,0 +1,158 @@
+//! Agents: those that the caller registers, and those of the HSA runtime.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::sync::{Mutex, OnceLock};
+
+use aqlprofile::{Agent, CuBitmap, Topology};
+use aqlprofile_kfd::{PciAddress, System};
+
+use crate::abi::*;
+use crate::guard::{Failure, Result, guard, output, required, string};
+use crate::process::{lock, settings};
+
+// A handle is this tag, which no pointer has, then a serial number, then an entry's index.
+const TAG: u64 = 0xA9E7 << 48;
+const INDEX_BITS: u32 = 16;
+const CHUNK: usize = 1 << (INDEX_BITS / 2);
+
+/// A GPU in the dialects of the v1 and the v2 API, or why the agent cannot be used.
+type Entry = std::result::Result<[Agent; 2], String>;
+
+/// The ABI has no way to unregister, so entries are never removed and reading takes no lock.
+static ENTRIES: [OnceLock<Box<[OnceLock<Entry>; CHUNK]>>; CHUNK] =
+    [const { OnceLock::new() }; CHUNK];
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { entries: 0, registrations: 0 });
+
+struct Registry {
+    entries: usize,
+    registrations: u32,
+}
+
+pub(crate) fn lock_registry() -> impl Any {
+    lock(&REGISTRY)
+}
+
+#[inline]
+fn entry(index: usize) -> Option<&'static Entry> {
+    ENTRIES.get(index / CHUNK)?.get()?[index % CHUNK].get()
+}
+
+/// Gives a new handle. Equal agents share an entry, so registering again and again costs nothing.
+fn enter(agent: std::result::Result<Agent, String>) -> Result<u64> {
+    let [v1, v2] = settings().dialects();
+    let agent = agent.map(|agent| agent.in_dialect(v2));
+    let mut registry = lock(&REGISTRY);
+    let is_same = |index: &usize| {
+        entry(*index).is_some_and(|known| known.as_ref().map(|[_, v2]| v2) == agent.as_ref())
+    };
+    let index = (0..registry.entries).find(is_same).unwrap_or(registry.entries);
+    if index == registry.entries {
+        let full = || Failure::new(HSA_STATUS_ERROR_OUT_OF_RESOURCES, "too many different agents");
+        let chunk = ENTRIES.get(index / CHUNK).ok_or_else(full)?;
+        let chunk = chunk.get_or_init(|| Box::new([const { OnceLock::new() }; CHUNK]));
+        chunk[index % CHUNK].get_or_init(|| agent.map(|v2| [v2.in_dialect(v1).leak(), v2.leak()]));
+        registry.entries += 1;
+    }
+    registry.registrations = registry.registrations.wrapping_add(1);
+    Ok(TAG | u64::from(registry.registrations) << INDEX_BITS | index as u64)
+}
+
+#[inline]
+fn look_up(handle: u64) -> Result<&'static [Agent; 2]> {
+    match entry(usize::from(handle as u16)).filter(|_| handle >> 48 == TAG >> 48) {
+        Some(Ok(agents)) => Ok(agents),
+        Some(Err(why)) => Err(Failure::new(HSA_STATUS_ERROR_INVALID_AGENT, why)),
+        None => Err(Failure::invalid(format_args!("{handle:#x} is not a registered agent"))),
+    }
+}
+
+/// A registered agent, as the v2 API drives it.
+#[inline]
+pub(crate) fn registered(agent: aqlprofile_agent_handle_t) -> Result<&'static Agent> {
+    look_up(agent.handle).map(|[_, v2]| v2)
+}
+
+/// An agent of the runtime or a registered one, as the v1 API and thread trace drive it.
+pub(crate) fn resolve(agent: hsa_agent_t) -> Result<&'static Agent> {
+    let handle = if agent.handle >> 48 == TAG >> 48 {
+        agent.handle
+    } else {
+        // Asked each time: a runtime that is shut down and started again reuses its handles.
+        let found = aqlprofile_hsa::resolve_agent(agent.handle);
+        enter(Ok(found.map_err(|error| Failure::new(HSA_STATUS_ERROR_INVALID_AGENT, error))?))?
+    };
+    look_up(handle).map(|[v1, _]| v1)
+}
+
+/// Registers an agent by its name and size.
+///
+/// An agent that cannot be profiled, such as a CPU, registers too. Using it then fails.
+///
+/// # Safety
+///
+/// Each pointer is null or valid, and so is the name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aqlprofile_register_agent(
+    agent_id: *mut aqlprofile_agent_handle_t,
+    agent_info: *const aqlprofile_agent_info_t,
+) -> hsa_status_t {
+    // SAFETY: the caller vouches for the pointers, and the version is that of the struct.
+    guard("aqlprofile_register_agent", || unsafe {
+        register(agent_id, agent_info.cast(), AQLPROFILE_AGENT_VERSION_V0)
+    })
+}
+
+/// Registers an agent from any version of the agent-info struct.
+///
+/// With a PCI address, the register bases and the CU bitmap come from the kernel driver.
+///
+/// # Safety
+///
+/// Each pointer is null or valid, and `agent_info` is of the struct that `version` names.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aqlprofile_register_agent_info(
+    agent_id: *mut aqlprofile_agent_handle_t,
+    agent_info: *const c_void,
+    version: aqlprofile_agent_version_t,
+) -> hsa_status_t {
+    // SAFETY: the caller vouches for the pointers.
+    guard("aqlprofile_register_agent_info", || unsafe { register(agent_id, agent_info, version) })
+}
+
+/// # Safety
+///
+/// As for [`aqlprofile_register_agent_info`].
+unsafe fn register(
+    id: *mut aqlprofile_agent_handle_t,
+    info: *const c_void,
+    version: u32,
+) -> Result<()> {
+    let id = output(id, "agent_id")?;
+    if !(AQLPROFILE_AGENT_VERSION_V0..=AQLPROFILE_AGENT_VERSION_V2).contains(&version) {
+        return Err(Failure::invalid(format_args!(
+            "agent info version {version} is not 1, 2 or 3"
+        )));
+    }
+    // SAFETY: each version of the struct starts with the one before, and the caller vouches
+    // for this one and its name.
+    let (name, v0, v1, v2) = unsafe {
+        let v0 = required(info.cast::<aqlprofile_agent_info_t>().as_ref(), "agent_info")?;
+        let since = |first| if version >= first { info } else { std::ptr::null() };
+        let v1 = since(AQLPROFILE_AGENT_VERSION_V1).cast::<aqlprofile_agent_info_v1_t>().as_ref();
+        let v2 = since(AQLPROFILE_AGENT_VERSION_V2).cast::<aqlprofile_agent_info_v2_t>().as_ref();
+        (string(v0.agent_gfxip, "agent_gfxip")?, v0, v1, v2)
+    };
+    let topology = Topology::new(v0.xcc_num, v0.se_num, v0.cu_num, v0.shader_arrays_per_se)
+        .with_cu_bitmap(CuBitmap::new(v2.map_or([[0; 4]; 4], |v2| v2.cu_bitmap)));
+    let agent = name.parse().and_then(|target| match v1 {
+        Some(v1) => {
+            System::host().agent_at(PciAddress::new(v1.domain, v1.location_id), target, topology)
+        }
+        None => Agent::new(target, topology),
+    });
+    let handle = enter(agent.map_err(|error| error.to_string()))?;
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { id.write(aqlprofile_agent_handle_t { handle }) };
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! The v2 counter functions.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use aqlprofile::{Accumulation, Block, CounterPackets, Event, Layout, Stream};
+
+use crate::abi::*;
+use crate::callbacks::CallerMemory;
+use crate::guard::{Failure, Result, array, ended, guard, output, reply, required, write_packet};
+use crate::process::settings;
+use crate::{agents, handles};
+
+type Packets = CounterPackets<CallerMemory>;
+
+thread_local! {
+    /// Taken while in use, since a callback may create packets of its own.
+    static SCRATCH: Cell<Vec<u32>> = const { Cell::new(Vec::new()) };
+}
+
+impl aqlprofile_pmc_event_t {
+    fn check_flags(&self) -> Result<()> {
+        match self.flags {
+            ..=AQLPROFILE_ACCUMULATION_HI_RES => Ok(()),
+            flags => Err(Failure::invalid(format_args!(
+                "{} event {} has flags {flags:#x}; the largest accumulation type is 2",
+                Block::from_id(self.block_name),
+                self.event_id
+            ))),
+        }
+    }
+
+    #[inline]
+    fn to_event(self) -> Event {
+        let accumulation = match self.flags {
+            AQLPROFILE_ACCUMULATION_NONE => Accumulation::None,
+            AQLPROFILE_ACCUMULATION_LO_RES => Accumulation::LowRes,
+            _ => Accumulation::HighRes,
+        };
+        let event = Event::new(Block::from_id(self.block_name), self.event_id);
+        event.at(self.block_index).accumulated(accumulation)
+    }
+
+    #[inline]
+    fn from_event(Event { block, instance, id, accumulation }: Event) -> Self {
+        Self {
+            block_index: instance,
+            event_id: id,
+            flags: accumulation as u32,
+            block_name: block.id(),
+        }
+    }
+}
+
+impl aqlprofile_pmc_profile_t {
+    /// # Safety
+    ///
+    /// `events` is null or holds `event_count` events.
+    #[inline]
+    pub(crate) unsafe fn layout(&self) -> Result<Layout> {
+        let agent = agents::registered(self.agent)?;
+        // SAFETY: the caller vouches for the array.
+        let events = unsafe { array(self.events, self.event_count, "events") }?;
+        events.iter().take(Layout::MAX_EVENTS).try_for_each(aqlprofile_pmc_event_t::check_flags)?;
+        let events = events.iter().map(|event| event.to_event());
+        Ok(Layout::from_events(agent, events, settings().options()?)?)
+    }
+}
+
+/// Builds the start, stop and read packets of a set of events.
+///
+/// Allocates a result buffer, then a command buffer, and fills that with one copy. On a failure
+/// nothing stays allocated. Headers and completion signals are left as they are.
+///
+/// # Safety
+///
+/// Each pointer is null or valid. The callbacks and `userdata` stay usable, from any thread,
+/// until the handle is deleted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aqlprofile_pmc_create_packets(
+    handle: *mut aqlprofile_handle_t,
+    packets: *mut aqlprofile_pmc_aql_packets_t,
+    profile: aqlprofile_pmc_profile_t,
+    alloc_cb: aqlprofile_memory_alloc_callback_t,
+    dealloc_cb: aqlprofile_memory_dealloc_callback_t,
+    memcpy_cb: aqlprofile_memory_copy_t,
+    userdata: *mut c_void,
+) -> hsa_status_t {
+    guard("aqlprofile_pmc_create_packets", || {
+        let (handle, packets) = (output(handle, "handle")?, output(packets, "packets")?);
+        required(alloc_cb, "alloc_cb")?;
+        required(memcpy_cb, "memcpy_cb")?;
+        // SAFETY: the caller vouches for the events and the callbacks.
+        let (layout, memory) = unsafe {
+            (profile.layout()?, CallerMemory::new(alloc_cb, dealloc_cb, memcpy_cb, userdata))
+        };
+
+        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        let built = Packets::with_scratch(layout, memory, &mut scratch);
+        let _ = SCRATCH.try_with(|kept| kept.set(scratch));
+        let built = Arc::new(built?);
+
+        // The struct holds its packets in the order of `Stream::ALL`.
+        let first: NonNull<hsa_ext_amd_aql_pm4_packet_t> = packets.cast();
+        for (position, stream) in Stream::ALL.into_iter().enumerate() {
+            // SAFETY: the caller vouches for all three packets.
+            unsafe { write_packet(first.add(position), &built.packet(stream)) };
+        }
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { handle.write(handles::insert(built)?) };
+        Ok(())
+    })
+}
+
+/// Frees a handle's buffers. An unknown handle, such as 0, is ignored.
+///
+/// During an iteration over the handle, they are freed when that ends.
+#[unsafe(no_mangle)]
+pub extern "C" fn aqlprofile_pmc_delete_packets(handle: aqlprofile_handle_t) {
+    guard("aqlprofile_pmc_delete_packets", || {
+        handles::remove(handle);
+        Ok(())
+    });
+}
+
+/// Calls back with each value of the last read: blocks on a die first, then XCC by XCC.
+///
+/// # Safety
+///
+/// The callback is null or valid, and the read packet is not running.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aqlprofile_pmc_iterate_data(
+    handle: aqlprofile_handle_t,
+    callback: aqlprofile_pmc_data_callback_t,
+    userdata: *mut c_void,
+) -> hsa_status_t {
+    guard("aqlprofile_pmc_iterate_data", || {
+        let callback = required(callback, "callback")?;
+        let packets = handles::get::<Packets>(handle, "counter packets")?;
+        // SAFETY: the caller vouches that the GPU is not writing.
+        let words = unsafe { packets.result_buffer().words() }.unwrap_or_default();
+        ended(packets.layout().visit(words, |sample| {
+            let event = aqlprofile_pmc_event_t::from_event(sample.event);
+            // SAFETY: the caller vouches for the callback.
+            reply(unsafe { callback(event, sample.position().into(), sample.value, userdata) })
+        })?)
+    })
+}
+
+/// Sets `result` to whether the agent can count the event. The error string says why not.
+///
+/// # Safety
+///
+/// Each pointer is null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn aqlprofile_validate_pmc_event(
+    agent: aqlprofile_agent_handle_t,
+    event: *const aqlprofile_pmc_event_t,
+    result: *mut bool,
+) -> hsa_status_t {
+    // SAFETY: the caller vouches for the pointers.
+    unsafe {
+        validate("aqlprofile_validate_pmc_event", result, || {
+            let (event, agent) = (required(event.as_ref(), "event")?, agents::registered(agent)?);
+            Ok(event.check_flags().and_then(|()| Ok(agent.validate(event.to_event())?)))
+        })
+    }
+}
+
+/// The body of both validating exports. The inner result of `verdict` is the answer.
+///
+/// # Safety
+///
+/// `result` is null or valid for writes.
+pub(crate) unsafe fn validate(
+    function: &str,
+    result: *mut bool,
+    verdict: impl FnOnce() -> Result<Result<()>>,
+) -> hsa_status_t {
+    guard(function, || {
+        let (result, verdict) = (output(result, "result")?, verdict());
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { result.write(matches!(verdict, Ok(Ok(())))) };
+        if let Err(reason) = verdict? {
+            reason.record(function);
+        }
+        Ok(())
+    })
+}
