@@ -27,6 +27,7 @@ mod gpu;
 mod kernel;
 mod memory;
 mod packet;
+pub mod pc_sampling;
 mod query;
 mod queue;
 mod resolve;
