@@ -4,11 +4,12 @@
 //! and 1 store of a dword per lane. Of the 16 bytes that an item loads, the L1 cache supplies 4,
 //! the L2 cache 4, and memory 8.
 
-use aqlprofile::Target;
-use aqlprofile_gfx_tables::Generation;
+use std::collections::BTreeMap;
+
+use aqlprofile::catalog::{Catalog, Entry};
+use aqlprofile::{Agent, Generation};
 
 use self::Rate::*;
-use crate::WaveSize::{self, Wave32, Wave64};
 
 /// How an event's count at a site follows from the dispatch.
 #[derive(Clone, Copy, Debug)]
@@ -16,8 +17,8 @@ pub(super) enum Rate {
     PerWave(u64),
     /// Twice as much for a wave of 64 as for one of 32.
     Per32Items(u64),
-    /// Only for waves of one size.
-    PerWaveOf(WaveSize, u64),
+    /// So much for a wave of 32, and so much for one of 64.
+    ByWaveSize(u64, u64),
     PerWorkgroup,
     /// How many things are in flight on average, when those of 32 items take this many cycles.
     Level(u64),
@@ -57,15 +58,15 @@ const FRONT_END: Rules = &[
 
 const SHADERS: Rules = &[
     ("SQ_WAVES SQ_INSTS_SENDMSG", PerWave(1)),
-    ("SQ_WAVES_EQ_64", PerWaveOf(Wave64, 1)),
+    ("SQ_WAVES_EQ_64", ByWaveSize(0, 1)),
     ("SQ_ITEMS", Per32Items(32)),
     ("SQ_BUSY_CYCLES", Busy(90)),
     ("SQ_LEVEL_WAVES", Level(LIFE)),
     ("SQ_INSTS", PerWave(74)),
-    ("SQ_WAVE32_INSTS SQ_INSTS_WAVE32", PerWaveOf(Wave32, 74)),
-    ("SQ_WAVE64_INSTS", PerWaveOf(Wave64, 74)),
+    ("SQ_WAVE32_INSTS SQ_INSTS_WAVE32", ByWaveSize(74, 0)),
+    ("SQ_WAVE64_INSTS", ByWaveSize(0, 74)),
     ("SQ_INSTS_VALU", PerWave(48)),
-    ("SQ_INSTS_WAVE32_VALU", PerWaveOf(Wave32, 48)),
+    ("SQ_INSTS_WAVE32_VALU", ByWaveSize(48, 0)),
     ("SQ_INSTS_VALU_FMA_F32", PerWave(16)),
     ("SQ_INSTS_VALU_ADD_F32 SQ_INSTS_VALU_INT32", PerWave(8)),
     ("SQ_INSTS_VALU_MUL_F32 SQ_INSTS_VALU_INT64", PerWave(4)),
@@ -75,7 +76,7 @@ const SHADERS: Rules = &[
     ("SQ_INSTS_VMEM_RD SQ_INSTS_TEX_LOAD SQ_INST_CYCLES_VMEM_RD", PerWave(4)),
     ("SQ_INSTS_VMEM_WR SQ_INSTS_TEX_STORE SQ_INST_CYCLES_VMEM_WR", PerWave(1)),
     ("SQ_INSTS_LDS SQ_ACTIVE_INST_LDS", PerWave(4)),
-    ("SQ_INSTS_WAVE32_LDS", PerWaveOf(Wave32, 4)),
+    ("SQ_INSTS_WAVE32_LDS", ByWaveSize(4, 0)),
     ("SQ_INSTS_LDS_LOAD", PerWave(3)),
     ("SQ_INSTS_LDS_STORE SQ_WAIT_INST_LDS", PerWave(1)),
     ("SQ_LDS_IDX_ACTIVE SQC_LDS_IDX_ACTIVE", Per32Items(10)),
@@ -165,24 +166,50 @@ const WIDE_FETCHES: Rules = &[
     ("TCC_EA0_RDREQ_LEVEL", Per32Items(4 * 400)),
 ];
 
-/// The rates of a target's events, sorted by block and event number.
-pub(super) fn rates(target: Target) -> Vec<((u32, u32), Rate)> {
-    let time = if target.generation() == Generation::Gfx9 { GFX9_WAVE_TIME } else { WAVE_TIME };
-    let mut rates: Vec<_> = [FRONT_END, SHADERS, time, L1, L2, WIDE_FETCHES, NARROW_FETCHES]
+/// Gfx12 fetches the second half of a wave of 64 with one request of 256 bytes.
+const GFX12_FETCHES: Rules = &[
+    ("GL2C_EA_RDREQ", ByWaveSize(4, 5)),
+    ("GL2C_EA_RDREQ_32B", PerWave(2)),
+    ("GL2C_EA_RDREQ_64B GL2C_EA_RDREQ_128B", PerWave(1)),
+    ("GL2C_EA_RDREQ_256B", ByWaveSize(0, 1)),
+];
+
+fn rules(generation: Generation) -> impl Iterator<Item = (&'static str, Rate)> {
+    let time = if generation == Generation::Gfx9 { GFX9_WAVE_TIME } else { WAVE_TIME };
+    let fetches = if generation == Generation::Gfx12 { GFX12_FETCHES } else { WIDE_FETCHES };
+    [FRONT_END, SHADERS, time, L1, L2, fetches, NARROW_FETCHES]
         .into_iter()
         .flatten()
         .flat_map(|&(names, rate)| names.split(' ').map(move |name| (name, rate)))
-        .filter_map(|(name, rate)| Some((event_named(target, name)?, rate)))
-        .collect();
-    rates.sort_by_key(|&(event, _)| event);
-    rates.dedup_by_key(|&mut (event, _)| event);
-    rates
 }
 
-fn event_named(_target: Target, name: &str) -> Option<(u32, u32)> {
-    match name {
-        "SQ_WAVES" => Some((aqlprofile_gfx_tables::block_id::SQ, 4)),
-        "GRBM_GUI_ACTIVE" => Some((aqlprofile_gfx_tables::block_id::GRBM, 2)),
-        _ => None,
+/// The rates of an agent's events, by block and event number.
+pub(super) fn rates(agent: &Agent) -> BTreeMap<(u32, u32), Rate> {
+    let by_name: BTreeMap<_, _> = rules(agent.target().generation()).collect();
+    let rate = |entry: &Entry| {
+        let event = entry.event()?;
+        Some(((event.block.id(), event.id), *by_name.get(entry.name())?))
+    };
+    Catalog::new(agent).entries().filter_map(rate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use aqlprofile::Target;
+
+    use super::*;
+
+    #[test]
+    fn every_rule_names_a_counter_of_some_target() {
+        let (mut named, mut found) = (BTreeSet::new(), BTreeSet::new());
+        for target in Target::all() {
+            named.extend(rules(target.generation()).map(|(name, _)| name.to_owned()));
+            let catalog = Catalog::new(&Agent::named(target.name()).unwrap());
+            let counters = catalog.entries().filter(|entry| entry.event().is_some());
+            found.extend(counters.map(|entry| entry.name().to_owned()));
+        }
+        assert_eq!(named.difference(&found).collect::<Vec<_>>(), [""; 0]);
     }
 }

@@ -7,7 +7,9 @@
 mod events;
 mod grid;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use aqlprofile::Agent;
 
@@ -26,8 +28,9 @@ const CYCLES_PER_32_ITEMS: u64 = 80;
 /// The demo kernel, fitted to one GPU.
 #[derive(Debug)]
 pub(crate) struct Demo {
-    /// By block and event number.
-    rates: Vec<((u32, u32), Rate)>,
+    agent: Agent,
+    /// By block and event number. They need the catalog, so they wait for the first dispatch.
+    rates: OnceLock<BTreeMap<(u32, u32), Rate>>,
     /// For each engine, and once more for the end: the weight of the engines before it.
     weight_before: Vec<u64>,
     compute_units: u64,
@@ -50,7 +53,7 @@ impl Demo {
             weight_before.push(weight_before[se as usize] + u64::from(units) * (64 + jitter(se)));
         }
         let compute_units = plan.compute_units.iter().copied().map(u64::from).sum();
-        Self { rates: events::rates(agent.target()), weight_before, compute_units }
+        Self { agent: agent.clone(), rates: OnceLock::new(), weight_before, compute_units }
     }
 
     pub fn dispatch(&self, grid: Grid) -> Dispatch<'_> {
@@ -96,21 +99,21 @@ impl Dispatch<'_> {
 
     /// How often an event fires at a site.
     pub fn fired(&self, block: u32, id: u32, site: &Site) -> u64 {
-        let rates = &self.demo.rates;
-        let Ok(found) = rates.binary_search_by_key(&(block, id), |entry| entry.0) else { return 0 };
+        let rates = self.demo.rates.get_or_init(|| events::rates(&self.demo.agent));
+        let Some(&rate) = rates.get(&(block, id)) else { return 0 };
         let waves = || self.share_of(self.grid.waves, site);
         let halves = self.grid.wave_size as u64 / 32;
         let busy = |percent: u64| match percent {
             100 => self.active,
             _ => fraction(self.active, percent * (100 - jitter(site.among_all.0)), 100 * 100),
         };
-        match rates[found].1 {
+        match rate {
             Rate::PerWave(count) => waves().wrapping_mul(count),
             Rate::Per32Items(count) => waves().wrapping_mul(count * halves),
-            Rate::PerWaveOf(size, count) if size == self.grid.wave_size => {
-                waves().wrapping_mul(count)
-            }
-            Rate::PerWaveOf(..) => 0,
+            Rate::ByWaveSize(narrow, wide) => match self.grid.wave_size {
+                WaveSize::Wave32 => waves().wrapping_mul(narrow),
+                WaveSize::Wave64 => waves().wrapping_mul(wide),
+            },
             Rate::PerWorkgroup => self.share_of(self.grid.workgroups, site),
             Rate::Level(cycles) => waves().saturating_mul(cycles * halves).div_ceil(self.cycles()),
             Rate::Elapsed => self.cycles(),
