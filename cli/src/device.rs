@@ -4,3 +4,8 @@
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "device_args")]
 pub struct Args {}
+
+/// Samples a real device.
+pub fn collect(_args: &Args, _request: &crate::commands::collect::Request) -> anyhow::Result<()> {
+    anyhow::bail!("this build collects only with --sim")
+}

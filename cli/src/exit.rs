@@ -31,6 +31,9 @@ impl Status {
             if let Some(exit) = cause.downcast_ref::<Exit>() {
                 return Some(exit.status);
             }
+            if cause.is::<aqlprofile::catalog::Error>() {
+                return Some(Self::BadInput);
+            }
             match cause.downcast_ref::<aqlprofile::Error>()? {
                 aqlprofile::Error::Memory(_) => Some(Self::Failed),
                 _ => Some(Self::BadInput),

@@ -2,13 +2,15 @@
 
 mod counters;
 mod gpu;
+mod trace;
 
 use std::path::PathBuf;
 
 use aqlprofile::Options;
 
-pub use self::counters::{CounterArgs, DefinitionArgs};
+pub use self::counters::{CounterArgs, DefinitionArgs, Planned};
 pub use self::gpu::{GpuArgs, NamedGpu, SimArgs};
+pub use self::trace::{TraceArgs, number};
 use crate::output::Format;
 
 /// `--format`.

@@ -1,8 +1,12 @@
 //! The subcommands. Each module has its `Args` and a `run`.
 
 mod agents;
+pub mod collect;
 mod completions;
 mod doctor;
+mod list;
+mod packets;
+mod plan;
 mod run;
 mod selftest;
 
@@ -10,7 +14,11 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    List(list::Args),
+    Plan(plan::Args),
+    Collect(collect::Args),
     Run(run::Args),
+    Packets(packets::Args),
     Agents(agents::Args),
     Doctor(doctor::Args),
     Selftest(selftest::Args),
@@ -20,7 +28,11 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::List(args) => list::run(args),
+            Self::Plan(args) => plan::run(args),
+            Self::Collect(args) => collect::run(args),
             Self::Run(args) => run::run(args),
+            Self::Packets(args) => packets::run(args),
             Self::Agents(args) => agents::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Selftest(args) => selftest::run(args),

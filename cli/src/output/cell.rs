@@ -15,6 +15,8 @@ pub enum Cell {
     /// A number that does not exist: `undefined` in a table, and otherwise as `Empty`.
     Undefined,
     Text(String),
+    /// Text that a table aligns as it does numbers, such as `+3.5%`.
+    Figure(String),
     Integer(u64),
     Real(f64),
     Flag(bool),
@@ -35,8 +37,13 @@ impl Cell {
         Self::List(values.into_iter().map(|value| value.to_string()).collect())
     }
 
+    /// Whether a table shows nothing for it.
+    pub fn is_blank(&self) -> bool {
+        self.for_table().is_empty()
+    }
+
     pub(super) fn is_number(&self) -> bool {
-        matches!(self, Self::Integer(_) | Self::Real(_) | Self::Undefined)
+        matches!(self, Self::Integer(_) | Self::Real(_) | Self::Figure(_) | Self::Undefined)
     }
 
     /// For people: rounded, with its digits grouped.
@@ -44,7 +51,7 @@ impl Cell {
         match self {
             Self::Empty => String::new(),
             Self::Undefined => "undefined".into(),
-            Self::Text(text) => printable(text).into(),
+            Self::Text(text) | Self::Figure(text) => printable(text).into(),
             Self::Integer(number) => grouped(number),
             Self::Real(number) => rounded(*number),
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
@@ -57,7 +64,7 @@ impl Cell {
     pub fn for_csv(&self) -> String {
         match self {
             Self::Empty | Self::Undefined => String::new(),
-            Self::Text(text) => spreadsheet_text(text).into(),
+            Self::Text(text) | Self::Figure(text) => spreadsheet_text(text).into(),
             Self::Integer(number) => number.to_string(),
             Self::Real(number) | Self::Bar(number) => number.to_string(),
             Self::Flag(flag) => flag.to_string(),
@@ -89,7 +96,7 @@ impl Serialize for Cell {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Empty | Self::Undefined => serializer.serialize_none(),
-            Self::Text(text) => text.serialize(serializer),
+            Self::Text(text) | Self::Figure(text) => text.serialize(serializer),
             Self::Integer(number) => number.serialize(serializer),
             Self::Real(number) | Self::Bar(number) => number.serialize(serializer),
             Self::Flag(flag) => flag.serialize(serializer),

@@ -50,7 +50,9 @@ fn write_rows(out: &mut impl Write, report: &Report, look: Look) -> io::Result<(
     let columns = shown_columns(report);
     let headings = columns.iter().map(|column| Cell::text(&column.heading)).collect::<Vec<_>>();
     let header = line(columns.iter().zip(&headings), look);
-    writeln!(out, "{}", look.paint(Style::new().bold(), header))?;
+    if !header.is_empty() {
+        writeln!(out, "{}", look.paint(Style::new().bold(), header))?;
+    }
     for row in &report.rows {
         writeln!(out, "{}", line(columns.iter().map(|column| (column, &row[column.index])), look))?;
     }

@@ -1,0 +1,88 @@
+//! `aqlprofile collect`: runs every pass of a plan and prints the metrics.
+
+mod collection;
+mod simulated;
+mod values;
+
+use std::process::ExitCode;
+
+use aqlprofile::Dimension;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+pub use self::collection::Collection;
+use crate::args::{CompactArgs, CounterArgs, FormatArgs, NamedGpu, SimArgs};
+use crate::device;
+
+const EXAMPLES: &str = "\
+Examples:
+  aqlprofile collect --sim mi300x SQ_WAVES TCC_HIT_sum TCC_MISS_sum TCC_REQ_sum L2CacheHit
+  aqlprofile collect --sim mi300x SQ_WAVES --by se,xcd
+  aqlprofile collect --sim mi300x SQ:4 TCC:17
+  aqlprofile collect --sim gfx1100 -D 'PerWave=SQ_INSTS_VALU_sum/SQ_WAVES_sum' PerWave
+  aqlprofile collect --sim mi210 -i counters.txt --format csv";
+
+/// The dimensions that `--by` can keep, outermost first, by their names there and in reports.
+const DIMENSIONS: [(&str, Dimension); 5] = [
+    ("xcd", Dimension::Xcd),
+    ("instance", Dimension::Instance),
+    ("se", Dimension::Se),
+    ("sa", Dimension::Sa),
+    ("wgp", Dimension::Wgp),
+];
+
+/// Count on a whole GPU, real or simulated, and print the counters and metrics
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    sim: SimArgs,
+
+    #[command(flatten)]
+    request: Request,
+
+    #[command(flatten, next_help_heading = "The software GPU's kernel")]
+    kernel: simulated::KernelArgs,
+
+    #[command(flatten, next_help_heading = "A real GPU")]
+    device: device::Args,
+}
+
+/// What to count and how to show it, on any GPU.
+#[derive(clap::Args)]
+pub struct Request {
+    #[command(flatten)]
+    counters: CounterArgs,
+
+    /// Give a value for each part of the chip along these dimensions
+    #[arg(short, long, value_name = "DIMENSIONS", value_delimiter = ',', ignore_case = true)]
+    #[arg(value_parser = dimension_parser())]
+    by: Vec<Dimension>,
+
+    #[command(flatten)]
+    compact: CompactArgs,
+
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+impl Request {
+    /// Plans the passes for a GPU, and lays each one out.
+    pub fn prepare(&self, gpu: NamedGpu, simulated: bool) -> anyhow::Result<Collection> {
+        Collection::new(self, gpu, simulated)
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    match args.sim.sim {
+        Some(gpu) => simulated::collect(gpu, &args.kernel, &args.request)?,
+        None => device::collect(&args.device, &args.request)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn dimension_parser() -> impl TypedValueParser<Value = Dimension> {
+    PossibleValuesParser::new(DIMENSIONS.map(|(name, _)| name)).try_map(|typed| {
+        let found = DIMENSIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed));
+        found.map(|&(_, dimension)| dimension).ok_or("there is no such dimension")
+    })
+}

@@ -1,0 +1,56 @@
+//! `collect --sim`: each pass's packets, run around a demo kernel on the software GPU.
+
+use aqlprofile::{CounterPackets, Generation};
+use aqlprofile_sim::{Gpu, WaveSize, Workload};
+
+use super::Request;
+use crate::args::NamedGpu;
+use crate::exit::Status;
+use crate::output::count;
+
+/// The size of the demo kernel.
+#[derive(clap::Args)]
+pub struct KernelArgs {
+    /// Its work-items
+    #[arg(long, value_name = "N", default_value_t = 1 << 20, requires = "sim")]
+    items: u32,
+
+    /// Its lanes in a wave [default: 64 on gfx9, and 32 later]
+    #[arg(long, value_name = "32|64", value_parser = wave_size, requires = "sim")]
+    wave_size: Option<WaveSize>,
+}
+
+fn wave_size(text: &str) -> Result<WaveSize, &'static str> {
+    match text {
+        "32" => Ok(WaveSize::Wave32),
+        "64" => Ok(WaveSize::Wave64),
+        _ => Err("a wave has 32 or 64 lanes"),
+    }
+}
+
+pub fn collect(named: NamedGpu, kernel: &KernelArgs, request: &Request) -> anyhow::Result<()> {
+    let target = named.agent.target();
+    let wave_size = match (kernel.wave_size, target.generation()) {
+        (Some(WaveSize::Wave32), Generation::Gfx9) => {
+            return Err(Status::BadInput.error(format!("{target} has only waves of 64 lanes")));
+        }
+        (Some(chosen), _) => chosen,
+        (None, Generation::Gfx9) => WaveSize::Wave64,
+        (None, _) => WaveSize::Wave32,
+    };
+    let workload = Workload::dispatch(kernel.items.into(), wave_size);
+
+    let mut gpu = Gpu::new(&named.agent);
+    let mut collection = request.prepare(named, true)?;
+    for (pass, layout) in collection.layouts().to_vec().into_iter().enumerate() {
+        let packets = CounterPackets::new(layout, gpu.memory().clone())?;
+        gpu.submit(packets.start())?;
+        gpu.fire(&workload)?;
+        gpu.submit(packets.read())?;
+        gpu.submit(packets.stop())?;
+        collection.load(pass, packets.results()?.samples())?;
+    }
+    let items = count(kernel.items as usize, "work-item");
+    collection.set_subject(format!("a demo kernel of {items} in waves of {}", wave_size as u32));
+    collection.print()
+}

@@ -1,0 +1,167 @@
+//! Metrics' values as rows: a table with bars for people, and flat records for programs.
+
+use std::time::Duration;
+
+use aqlprofile::Dimension;
+use aqlprofile::catalog::{Catalog, Entry, Origin};
+use aqlprofile::metrics::{Metric, Value};
+use aqlprofile::passes::Plan;
+
+use crate::output::{Cell, Column, Report};
+
+/// What is known of a metric before anything is counted.
+pub struct Series {
+    unit: String,
+    description: String,
+    /// The passes that it reads from, counted from 1.
+    passes: Vec<usize>,
+    is_from_kernel_header: bool,
+}
+
+impl Series {
+    /// One for each metric of the plan.
+    pub fn of_plan(plan: &Plan, catalog: &Catalog) -> Vec<Self> {
+        let mut all: Vec<_> = plan.metrics().iter().map(|one| Self::new(one, catalog)).collect();
+        for (number, pass) in (1..).zip(plan.passes()) {
+            pass.metrics().iter().for_each(|&index| all[index].passes.push(number));
+        }
+        all
+    }
+
+    fn new(metric: &Metric, catalog: &Catalog) -> Self {
+        let stem = metric.name().split_once('[').map_or(metric.name(), |(stem, _)| stem);
+        let entry = catalog.entry(stem).ok();
+        // An event given by number is described by its name, if it has one.
+        let event = entry.as_ref().and_then(Entry::event).filter(|_| stem.contains(':'));
+        let named = event.and_then(|_| catalog.entries().find(|named| named.event() == event));
+        let description = match (named, &entry) {
+            (Some(named), _) => format!("{}: {}", named.name(), named.description()),
+            (None, Some(entry)) if entry.description().is_empty() => {
+                entry.formula().unwrap_or_default().into()
+            }
+            (None, entry) => entry.as_ref().map_or("", Entry::description).into(),
+        };
+        Self {
+            unit: named.map_or(metric.unit(), Entry::unit).into(),
+            description,
+            passes: Vec::new(),
+            is_from_kernel_header: entry.is_some_and(|one| one.origin() == Origin::KernelHeader),
+        }
+    }
+
+    fn is_split(&self) -> bool {
+        self.passes.len() > 1
+    }
+}
+
+/// One metric's value for the whole chip, and for each part if it has a kept dimension.
+pub struct Reading<'a> {
+    pub series: &'a Series,
+    pub whole: Value<'a>,
+    pub parts: Vec<Value<'a>>,
+}
+
+/// Every metric's values.
+pub struct Values<'a> {
+    pub readings: Vec<Reading<'a>>,
+    pub kept: &'a [(&'static str, Dimension)],
+}
+
+impl Values<'_> {
+    /// A record for each value. A metric in parts has none for the whole, so sums come out right.
+    pub fn data(&self, elapsed: Option<Duration>) -> Report {
+        let time = elapsed.map(|time| Cell::Real(time.as_secs_f64()));
+        let columns = time.iter().map(|_| "seconds").chain(["name"]).chain(self.dimension_names());
+        let mut report = Report::new("values", columns.chain(["value", "unit", "pass", "split"]));
+        for Reading { series, whole, parts } in &self.readings {
+            for value in if parts.is_empty() { std::slice::from_ref(whole) } else { parts } {
+                let cells = time.iter().cloned().chain([whole.metric.name().into()]);
+                report.row(cells.chain(self.coordinates(value)).chain([
+                    number(value),
+                    series.unit.as_str().into(),
+                    series.passes.last().copied().into(),
+                    series.is_split().into(),
+                ]));
+            }
+        }
+        report
+    }
+
+    /// A row for each metric, with a row and a bar for each of its parts below it.
+    pub fn table(&self, passes: usize) -> Report {
+        let columns = ["name"].into_iter().chain(self.dimension_names());
+        let columns = columns.chain(["value", "unit", "pass", "vs mean", "", "description"]);
+        let mut report = Report::new("values", columns.map(Column::display));
+        let has_parts = self.readings.iter().any(|reading| !reading.parts.is_empty());
+        for Reading { series, whole, parts } in &self.readings {
+            let numbers: Vec<_> = series.passes.iter().map(usize::to_string).collect();
+            let cells = [whole.metric.name().into()].into_iter().chain(self.coordinates(whole));
+            report.row(cells.chain([
+                number(whole),
+                series.unit.as_str().into(),
+                (passes > 1).then(|| Cell::Figure(numbers.join("+"))).into(),
+                Cell::Empty,
+                Cell::Empty,
+                (!has_parts).then_some(series.description.as_str()).into(),
+            ]));
+
+            let defined = || parts.iter().filter_map(|part| part.value);
+            let highest = defined().fold(0.0, f64::max);
+            let mean = defined().sum::<f64>() / defined().count() as f64;
+            for part in parts {
+                let excess = part.value.map(|value| 100.0 * (value - mean) / mean.abs());
+                let excess = excess.filter(|percent| percent.is_finite());
+                report.row([Cell::Empty].into_iter().chain(self.coordinates(part)).chain([
+                    number(part),
+                    Cell::Empty,
+                    Cell::Empty,
+                    excess.map(|percent| Cell::Figure(format!("{percent:+.1}%"))).into(),
+                    part.value.map(|value| Cell::Bar(value / highest)).into(),
+                    Cell::Empty,
+                ]));
+            }
+        }
+        report
+    }
+
+    /// What a reader must know to trust the numbers.
+    pub fn remarks(&self, simulated: bool) -> impl Iterator<Item = String> {
+        let names = |test: fn(&Series) -> bool| {
+            let chosen = self.readings.iter().filter(|reading| test(reading.series));
+            let names: Vec<_> = chosen.map(|reading| reading.whole.metric.name()).collect();
+            (!names.is_empty()).then(|| names.join(", "))
+        };
+        let any_is = |value| {
+            let mut all = self.readings.iter().flat_map(|one| one.parts.iter().chain([&one.whole]));
+            all.any(|one| one.value == value)
+        };
+        let remarks = [
+            names(Series::is_split).map(|names| {
+                format!(
+                    "Mixed from several passes, so only as good as the runs are alike: {names}."
+                )
+            }),
+            names(|series| series.is_from_kernel_header).map(|names| {
+                format!("Named only by the Linux kernel's headers, which may be wrong: {names}.")
+            }),
+            any_is(None).then(|| "A value is undefined when its formula divides by zero.".into()),
+            (simulated && any_is(Some(0.0)))
+                .then(|| "The demo kernel fires the common events only; the others read 0.".into()),
+        ];
+        remarks.into_iter().flatten()
+    }
+
+    fn dimension_names(&self) -> impl Iterator<Item = &'static str> {
+        self.kept.iter().map(|&(name, _)| name)
+    }
+
+    fn coordinates(&self, value: &Value<'_>) -> impl Iterator<Item = Cell> {
+        self.kept.iter().map(move |(_, dimension)| {
+            value.dimensions.contains(dimension).then(|| value.coordinates.get(*dimension)).into()
+        })
+    }
+}
+
+fn number(value: &Value<'_>) -> Cell {
+    value.value.map_or(Cell::Undefined, Cell::from)
+}

@@ -1,0 +1,73 @@
+//! `aqlprofile list`: what can be counted, and on which GPUs.
+
+mod entries;
+mod hardware;
+
+use std::process::ExitCode;
+
+use aqlprofile::Dimension;
+
+use crate::args::{DefinitionArgs, FormatArgs, GpuArgs};
+use crate::output::Cell;
+
+const EXAMPLES: &str = "\
+Examples:
+  aqlprofile list --gpus
+  aqlprofile list --gpu mi300x --blocks
+  aqlprofile list --gpu mi300x l2 hit
+  aqlprofile list --gpu mi300x L2CacheHit
+  aqlprofile list --gpu gfx1100 --metrics --long
+  aqlprofile list --gpu gfx90a --block TCC --format csv";
+
+/// Search a GPU's counters and metrics, or show its blocks
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(
+    override_usage = "aqlprofile list --gpu <GPU> [OPTIONS] [WORD]...\n       aqlprofile list --gpus"
+)]
+#[command(mut_arg("gpu", |gpu| gpu.required(false).required_unless_present("gpus")))]
+pub struct Args {
+    #[command(flatten)]
+    gpu: Option<GpuArgs>,
+
+    /// Show the GPUs that --gpu and --sim take
+    #[arg(long, conflicts_with_all = ["gpu", "blocks", "Search", "definitions", "define"])]
+    gpus: bool,
+
+    /// Show the GPU's counter blocks, with their slots and dimensions
+    #[arg(long, conflicts_with = "Search")]
+    blocks: bool,
+
+    #[command(flatten)]
+    search: entries::Search,
+
+    #[command(flatten)]
+    definitions: DefinitionArgs,
+
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let format = args.format.format;
+    let Some(GpuArgs { gpu }) = args.gpu else {
+        hardware::gpus()?.print(format)?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let catalog = args.definitions.catalog(&gpu.agent)?;
+    let mut report = match args.blocks {
+        true => hardware::blocks(&catalog),
+        false => entries::report(&catalog, &args.search, format)?,
+    };
+    report.title(&gpu);
+    report.fact("gpu", gpu.name.as_str());
+    report.fact("target", gpu.agent.target().name());
+    report.print(format)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Dimensions as `--by` names them, with their extents: `xcd=8 se=4`.
+fn extents(dimensions: impl Iterator<Item = (Dimension, u32)>) -> Cell {
+    let varying = dimensions.filter(|&(_, extent)| extent > 1);
+    Cell::list(varying.map(|(name, extent)| format!("{name}={extent}").to_lowercase()))
+}
