@@ -6,6 +6,7 @@ mod commands;
 mod device;
 mod exit;
 mod output;
+mod pretend;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -21,6 +21,7 @@
 
 mod code_object;
 mod counting;
+mod empty_kernels;
 mod error;
 mod executable;
 mod gpu;
@@ -38,6 +39,7 @@ mod uri;
 
 pub use code_object::CodeObject;
 pub use counting::DeviceCounting;
+pub use empty_kernels::empty_kernels;
 pub use error::{Error, Result, Status};
 pub use executable::Executable;
 pub use gpu::Gpu;

@@ -11,7 +11,6 @@
 //! ```
 
 mod artifact;
-mod empty_kernels;
 mod process;
 mod runtime;
 

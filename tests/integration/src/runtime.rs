@@ -37,7 +37,7 @@ impl Runtime {
         RUNTIME.get_or_init(|| {
             let library = match env::var_os("AQLPROFILE_TEST_RUNTIME") {
                 Some(folder) => Path::new(&folder).join(LIBRARY),
-                None => Path::new("/usr/lib/x86_64-linux-gnu").join(LIBRARY),
+                None => aqlprofile_hsa::Runtime::locate().unwrap_or_else(|error| panic!("{error}")),
             };
             let file =
                 library.canonicalize().unwrap_or_else(|e| panic!("{}: {e}", library.display()));
@@ -127,7 +127,7 @@ impl Runtime {
         let target = Agent::named(gpu).unwrap_or_else(|error| panic!("{error}")).target();
         self.make(&format!("{}.hsaco", target.name()), |output| {
             let object =
-                crate::empty_kernels::empty_kernels(target, &KERNELS.map(|kernel| kernel.symbol));
+                aqlprofile_hsa::empty_kernels(target, &KERNELS.map(|kernel| kernel.symbol));
             fs::write(output, object.expect("every target has one")).expect("the file is writable");
         })
     }

@@ -1,5 +1,8 @@
 //! `collect` on a real device.
 
+pub mod access;
+pub mod time;
+
 /// The arguments of `collect` that concern a real device.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "device_args")]

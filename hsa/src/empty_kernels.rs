@@ -18,6 +18,11 @@ const PREFETCH_BYTES: usize = 1024;
 ///
 /// Returns `None` for a target whose ELF machine number is not known.
 ///
+/// ```
+/// let object = aqlprofile_hsa::empty_kernels("gfx90a".parse()?, &["probe"]).unwrap();
+/// assert!(object.starts_with(b"\x7fELF"));
+/// # Ok::<(), aqlprofile::Error>(())
+/// ```
 pub fn empty_kernels(target: Target, names: &[&str]) -> Option<Vec<u8>> {
     let flags = elf_flags(target)?;
     let generation = target.generation();
