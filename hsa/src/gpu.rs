@@ -100,7 +100,7 @@ impl Gpu {
         self.0.wave_size
     }
 
-    /// Its shape, as the runtime reports it.
+    /// Its shape, without the CU bitmap that [`agent`](Self::agent) has.
     pub fn topology(&self) -> Topology {
         self.0.description.topology
     }

@@ -38,16 +38,6 @@ impl Packet {
         Self::ordered(transmute!(Barrier::and([signal, 0, 0, 0, 0])))
     }
 
-    /// The packet that lets a queue's kernels be counted, and the commands that it points to.
-    /// The buffer must live until the packet has run.
-    pub fn enable_counting(gpu: &Gpu, agent: &Agent) -> Result<(Self, Buffer)> {
-        let commands = agent.queue_commands(QueueCommand::EnableCounting);
-        let mut buffer = gpu.memory().allocate(commands.as_bytes().len(), Placement::Host)?;
-        buffer.write(0, commands.as_bytes())?;
-        let packet = agent.packet(buffer.address(), commands.len())?;
-        Ok((Self::from(packet).ordered(), buffer))
-    }
-
     /// Its fields, if it is a kernel dispatch.
     pub fn as_dispatch(self) -> Option<KernelDispatch> {
         (self.header.packet_type() == PacketType::KERNEL_DISPATCH).then(|| transmute!(self))
@@ -77,6 +67,32 @@ impl Packet {
     /// With a signal to decrement when it ends; 0 is none.
     pub fn with_completion(self, signal: u64) -> Self {
         Self { completion: signal, ..self }
+    }
+}
+
+/// A PM4 stream in memory that a GPU can fetch from.
+#[derive(Debug)]
+pub struct Commands {
+    packet: Packet,
+    _buffer: Buffer,
+}
+
+impl Commands {
+    /// Copies `stream`, which was built for `agent`.
+    pub fn new(gpu: &Gpu, agent: &Agent, stream: &[u32]) -> Result<Self> {
+        let mut buffer = gpu.memory().allocate(size_of_val(stream), Placement::Host)?;
+        buffer.write(0, stream.as_bytes())?;
+        Ok(Self { packet: agent.packet(buffer.address(), stream.len())?.into(), _buffer: buffer })
+    }
+
+    /// The commands that let a queue's kernels be counted. Each queue needs them once.
+    pub fn enable_counting(gpu: &Gpu, agent: &Agent) -> Result<Self> {
+        Self::new(gpu, agent, &agent.queue_commands(QueueCommand::EnableCounting))
+    }
+
+    /// The packet that runs them. It is valid while they live.
+    pub fn packet(&self) -> Packet {
+        self.packet
     }
 }
 

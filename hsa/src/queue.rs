@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use aqlprofile::pm4::aql::{Header, KernelDispatch, PacketType};
 use aqlprofile::{CounterPackets, Results};
 
-use crate::{Error, Gpu, GpuMemory, Grid, Kernel, Packet, Placement, Result, Signal, Status, sys};
+use crate::{
+    Commands, Error, Gpu, GpuMemory, Grid, Kernel, Packet, Placement, Result, Signal, Status, sys,
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often a wait looks for a fault, which leaves the completion signal as it was.
@@ -40,7 +42,7 @@ unsafe extern "C" fn on_fault(status: u32, _: *mut sys::hsa_queue_t, fault: *mut
 impl Queue {
     /// A queue whose kernels can be counted, with a time-out of ten seconds.
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        let (enable, _commands) = Packet::enable_counting(gpu, &gpu.agent()?)?;
+        let enable = Commands::enable_counting(gpu, &gpu.agent()?)?;
         let done = Signal::new(gpu.runtime(), 0)?;
         let fault = Arc::new(AtomicU32::new(sys::HSA_STATUS_SUCCESS));
         let slots = gpu.number(sys::HSA_AGENT_INFO_QUEUE_MIN_SIZE)?.max(SLOTS);
@@ -64,7 +66,7 @@ impl Queue {
         let mut queue =
             Self { gpu: gpu.clone(), raw, done, fault, timeout: DEFAULT_TIMEOUT, closed: false };
         // SAFETY: the library built the packet for this GPU, and its commands are still alive.
-        unsafe { queue.run(&[enable]) }?;
+        unsafe { queue.run(&[enable.packet()]) }?;
         Ok(queue)
     }
 

@@ -19,14 +19,11 @@ type GetInfo = unsafe extern "C" fn(sys::hsa_agent_t, u32, *mut c_void) -> u32;
 /// It never loads or initialises a runtime, and any value is safe to pass: a handle reaches the
 /// runtime only if the runtime listed it.
 pub fn resolve_agent(handle: u64) -> Result<Agent> {
+    // SAFETY: RTLD_NOLOAD only finds a library that is loaded, so no initialiser runs.
+    let find = |name| unsafe { Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     // Python wheels bundle the runtime without the version in its name.
-    let library = [SONAME, "libhsa-runtime64.so"]
-        .into_iter()
-        // SAFETY: RTLD_NOLOAD only finds a library that is loaded, so no initialiser runs.
-        .find_map(|name| {
-            unsafe { Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
-        })
-        .ok_or(Error::NotInProcess)?;
+    let library = find(SONAME).or_else(|_| find("libhsa-runtime64.so"));
+    let library = library.map_err(|_| Error::NotInProcess)?;
     let missing = |function| Error::MissingFunction { path: SONAME.into(), function };
     // SAFETY: the specification's prototypes; `library` outlives both pointers.
     let (iterate, get_info) = unsafe {
@@ -68,7 +65,7 @@ impl<F: Fn(u32, *mut c_void) -> u32> Attributes<F> {
         if self.number(sys::HSA_AGENT_INFO_DEVICE)? != sys::HSA_DEVICE_TYPE_GPU {
             return Err(Error::NotAGpu(handle));
         }
-        let topology = Topology::new(
+        let mut topology = Topology::new(
             // Runtimes that predate GPUs with several XCCs reject the question.
             self.number(sys::HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1).max(1),
             self.number(sys::HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES)?,
@@ -80,6 +77,13 @@ impl<F: Fn(u32, *mut c_void) -> u32> Attributes<F> {
             self.number(sys::HSA_AMD_AGENT_INFO_DOMAIN).unwrap_or(0),
             self.number(sys::HSA_AMD_AGENT_INFO_BDFID).unwrap_or(0),
         );
+        // ROCr 5.2 reports shader arrays as engines. The driver's own count is always right.
+        if topology.arrays_per_engine > 1
+            && let Some(gpu) = System::host().gpu_at(pci)
+            && gpu.topology.compute_units == topology.compute_units
+        {
+            topology.shader_engines = gpu.topology.shader_engines;
+        }
         Ok(Description { name: self.text(sys::HSA_AGENT_INFO_NAME)?, topology, pci })
     }
 }

@@ -51,7 +51,10 @@ impl Used {
                 self.scan(&path)?;
             } else if !path.ends_with(OUTPUT) {
                 let text = fs::read_to_string(&path)?;
-                self.functions.extend(names_after(&text, ".").filter(|n| n.starts_with("hsa_")));
+                // A vendor extension's functions are entries of its table, and not exports.
+                let exported =
+                    |name: &String| name.starts_with("hsa_") && !name.starts_with("hsa_ven_");
+                self.functions.extend(names_after(&text, ".").filter(exported));
                 self.items.extend(names_after(&text, "sys::"));
             }
         }
