@@ -32,6 +32,10 @@ impl Failure {
         Self::new(HSA_STATUS_ERROR_INVALID_ARGUMENT, message)
     }
 
+    pub fn with_status(self, status: hsa_status_t) -> Self {
+        Self::new(status, self.0.1)
+    }
+
     /// Makes this the thread's last error, and returns its status.
     #[cold]
     pub fn record(self, function: &str) -> hsa_status_t {

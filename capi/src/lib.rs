@@ -36,6 +36,7 @@ mod handles;
 mod info;
 mod legacy;
 mod process;
+mod trace;
 
 pub use agents::*;
 pub use coordinates::*;
@@ -43,3 +44,4 @@ pub use counters::*;
 pub use guard::hsa_ven_amd_aqlprofile_error_string;
 pub use info::*;
 pub use legacy::*;
+pub use trace::*;

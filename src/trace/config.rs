@@ -72,7 +72,7 @@ impl Default for TraceConfig {
             target_cu: 0,
             simd_mask: None,
             vmid_mask: 0,
-            buffer_bytes: 192 << 20,
+            buffer_bytes: Self::DEFAULT_BUFFER_BYTES,
             occupancy: false,
             timestamps: true,
             concurrent: false,
@@ -85,6 +85,9 @@ impl Default for TraceConfig {
 }
 
 impl TraceConfig {
+    /// 192 MiB.
+    pub const DEFAULT_BUFFER_BYTES: u64 = 192 << 20;
+
     /// The shader engines to trace, numbered across all XCCs.
     ///
     /// By default engines 0 and 4 get half of the buffer each, even where there is no engine 4.
@@ -114,7 +117,7 @@ impl TraceConfig {
         Self { vmid_mask, ..self }
     }
 
-    /// The size of the buffer that the traced engines share. 192 MiB by default.
+    /// The size of the buffer that the traced engines share.
     ///
     /// Each needs at least 128 KiB, and can use less than 16 GiB (on gfx11, 512 MiB).
     #[must_use]

@@ -35,15 +35,3 @@ pub struct hsa_signal_t {
     /// Opaque.
     pub handle: u64,
 }
-
-/// An AQL packet that runs a PM4 stream.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct hsa_ext_amd_aql_pm4_packet_t {
-    /// The caller's: the library leaves it as it is.
-    pub header: u16,
-    /// Written by the library.
-    pub pm4_command: [u16; 27],
-    /// The caller's: the library leaves it as it is.
-    pub completion_signal: hsa_signal_t,
-}

@@ -34,12 +34,16 @@ pub struct aqlprofile_version_t {
 
 /// Which agent-info struct is passed.
 pub type aqlprofile_agent_version_t = u32;
+/// No struct.
+pub const AQLPROFILE_AGENT_VERSION_NONE: aqlprofile_agent_version_t = 0;
 /// `aqlprofile_agent_info_t`.
-pub const AQLPROFILE_AGENT_VERSION_V0: u32 = 1;
+pub const AQLPROFILE_AGENT_VERSION_V0: aqlprofile_agent_version_t = 1;
 /// `aqlprofile_agent_info_v1_t`.
-pub const AQLPROFILE_AGENT_VERSION_V1: u32 = 2;
+pub const AQLPROFILE_AGENT_VERSION_V1: aqlprofile_agent_version_t = 2;
 /// `aqlprofile_agent_info_v2_t`.
-pub const AQLPROFILE_AGENT_VERSION_V2: u32 = 3;
+pub const AQLPROFILE_AGENT_VERSION_V2: aqlprofile_agent_version_t = 3;
+/// One past the newest.
+pub const AQLPROFILE_AGENT_VERSION_LAST: aqlprofile_agent_version_t = 4;
 
 /// An agent's name and size.
 #[derive(Clone, Copy, Debug)]
@@ -100,16 +104,34 @@ pub struct aqlprofile_agent_info_v2_t {
 }
 
 /// Bit 0 asks for GPU access, bit 1 for host access, and bits 2 to 7 hold a memory hint.
-/// A union with bit-fields in C.
+///
+/// ```c
+/// union {
+///   uint32_t raw;
+///   struct {
+///     uint32_t device_access : 1;
+///     uint32_t host_access : 1;
+///     uint32_t memory_hint : 6;
+///     uint32_t _reserved : 24;
+///   };
+/// }
+/// ```
 pub type aqlprofile_buffer_desc_flags_t = u32;
+
+/// The kind of memory that suits a buffer.
+pub type aqlprofile_memory_hint_t = u32;
 /// Any memory.
-pub const AQLPROFILE_MEMORY_HINT_NONE: u32 = 0;
+pub const AQLPROFILE_MEMORY_HINT_NONE: aqlprofile_memory_hint_t = 0;
 /// The host's memory.
-pub const AQLPROFILE_MEMORY_HINT_HOST: u32 = 1;
+pub const AQLPROFILE_MEMORY_HINT_HOST: aqlprofile_memory_hint_t = 1;
 /// Memory that the GPU does not cache.
-pub const AQLPROFILE_MEMORY_HINT_DEVICE_UNCACHED: u32 = 2;
+pub const AQLPROFILE_MEMORY_HINT_DEVICE_UNCACHED: aqlprofile_memory_hint_t = 2;
+/// Memory that the GPU caches coherently.
+pub const AQLPROFILE_MEMORY_HINT_DEVICE_COHERENT: aqlprofile_memory_hint_t = 3;
 /// Memory that the GPU may cache.
-pub const AQLPROFILE_MEMORY_HINT_DEVICE_NONCOHERENT: u32 = 4;
+pub const AQLPROFILE_MEMORY_HINT_DEVICE_NONCOHERENT: aqlprofile_memory_hint_t = 4;
+/// One past the last hint.
+pub const AQLPROFILE_MEMORY_HINT_LAST: aqlprofile_memory_hint_t = 5;
 
 /// Allocates a buffer that the GPU can reach.
 pub type aqlprofile_memory_alloc_callback_t = Option<
@@ -135,14 +157,29 @@ pub type aqlprofile_memory_copy_t = Option<
     ) -> hsa_status_t,
 >;
 
-/// An accumulation type in the low three bits. A union with bit-fields in C.
+/// An accumulation type in the low three bits.
+///
+/// ```c
+/// union {
+///   uint32_t raw;
+///   struct {
+///     uint32_t accum : 3;
+///     uint32_t _reserved : 29;
+///   } sq_flags;
+/// }
+/// ```
 pub type aqlprofile_pmc_event_flags_t = u32;
+
+/// Whether an event is counted, or its level added up.
+pub type aqlprofile_accumulation_type_t = u32;
 /// The event's own count.
-pub const AQLPROFILE_ACCUMULATION_NONE: u32 = 0;
+pub const AQLPROFILE_ACCUMULATION_NONE: aqlprofile_accumulation_type_t = 0;
 /// An SQ event, added up every fourth cycle.
-pub const AQLPROFILE_ACCUMULATION_LO_RES: u32 = 1;
+pub const AQLPROFILE_ACCUMULATION_LO_RES: aqlprofile_accumulation_type_t = 1;
 /// An SQ event, added up every cycle.
-pub const AQLPROFILE_ACCUMULATION_HI_RES: u32 = 2;
+pub const AQLPROFILE_ACCUMULATION_HI_RES: aqlprofile_accumulation_type_t = 2;
+/// One past the last type.
+pub const AQLPROFILE_ACCUMULATION_LAST: aqlprofile_accumulation_type_t = 3;
 
 /// One thing to count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,6 +209,20 @@ pub struct aqlprofile_pmc_profile_t {
 
 /// What `aqlprofile_get_pmc_info` is asked. The values are those of the v1 API.
 pub type aqlprofile_pmc_info_type_t = u32;
+/// A `uint32_t`: the bytes of the profile's command buffer.
+pub const AQLPROFILE_INFO_COMMAND_BUFFER_SIZE: aqlprofile_pmc_info_type_t = 0;
+/// A `uint32_t`: the bytes of its result buffer.
+pub const AQLPROFILE_INFO_PMC_DATA_SIZE: aqlprofile_pmc_info_type_t = 1;
+/// Answered only by the v1 API.
+pub const AQLPROFILE_INFO_PMC_DATA: aqlprofile_pmc_info_type_t = 2;
+/// A `uint32_t`: the slots of the first event's block.
+pub const AQLPROFILE_INFO_BLOCK_COUNTERS: aqlprofile_pmc_info_type_t = 4;
+/// An id query: a block's number and instances.
+pub const AQLPROFILE_INFO_BLOCK_ID: aqlprofile_pmc_info_type_t = 5;
+/// Answered only by the v1 API.
+pub const AQLPROFILE_INFO_ENABLE_CMD: aqlprofile_pmc_info_type_t = 6;
+/// Answered only by the v1 API.
+pub const AQLPROFILE_INFO_DISABLE_CMD: aqlprofile_pmc_info_type_t = 7;
 
 /// The packets of a set of counters.
 #[derive(Clone, Copy, Debug)]

@@ -53,8 +53,8 @@ impl Header {
 
 /// What `start` stores.
 pub struct Contents {
-    /// Room to leave, zeroed, for the GPU's control records.
-    pub control_bytes: usize,
+    /// What a trace keeps behind the header, starting with the GPU's control records.
+    pub control: Vec<u8>,
     /// By [`Part`]: the start and stop streams, and up to two read streams of equal length.
     pub streams: Vec<Vec<u32>>,
 }
@@ -62,7 +62,7 @@ pub struct Contents {
 impl Contents {
     fn header(&self) -> Header {
         let dwords = [0, 1, 2].map(|n| self.streams.get(n).map_or(0, Vec::len));
-        Header::new(self.control_bytes, dwords)
+        Header::new(self.control.len(), dwords)
     }
 
     pub fn bytes(&self) -> usize {
@@ -77,7 +77,7 @@ impl Contents {
         // SAFETY: `holding` has checked that the last stream ends inside the buffer.
         unsafe {
             start.cast::<Header>().write_unaligned(header);
-            start.add(HEADER_BYTES).write_bytes(0, self.control_bytes);
+            start.add(HEADER_BYTES).copy_from(self.control.as_ptr(), self.control.len());
             for (n, stream) in self.streams.iter().enumerate() {
                 let range = header.range(n);
                 start.add(range.start).copy_from(stream.as_bytes().as_ptr(), range.len());

@@ -103,7 +103,7 @@ impl Counters {
             vec![start, stop, read]
         };
         Ok(Plan {
-            contents: Contents { control_bytes: 0, streams },
+            contents: Contents { control: Vec::new(), streams },
             output_bytes: self.output_bytes(),
         })
     }

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 
 use super::buffer::holding;
 use super::counters::Counters;
-use super::{PAGE, Packet, Plan, Profile, is_trace, iterate, plan};
+use super::{PAGE, Packet, Plan, Profile, is_trace, iterate, plan, trace};
 use crate::abi::*;
 use crate::agents;
 use crate::guard::{Failure, Result, array, guard, output, required, write_packet};
@@ -68,9 +68,10 @@ unsafe fn answer(
     // SAFETY: the caller vouches for the profile and the value.
     unsafe {
         let sized = || -> Result<Plan> {
-            match profile.event_count == 0 && !is_trace(profile)? {
-                true => Counters::largest(agent, profile)?.plan(),
-                false => plan(agent, profile),
+            match is_trace(profile)? {
+                false if profile.event_count == 0 => Counters::largest(agent, profile)?.plan(),
+                true if profile.parameter_count == 0 => trace::largest(agent, profile),
+                _ => plan(agent, profile),
             }
         };
         let number = match attribute {

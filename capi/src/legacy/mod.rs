@@ -10,6 +10,7 @@ use std::ops::ControlFlow;
 
 use aqlprofile::Agent;
 pub use info::hsa_ven_amd_aqlprofile_get_info;
+pub use trace::hsa_ven_amd_aqlprofile_att_marker;
 
 use self::buffer::{Contents, Part, Stored};
 use self::counters::Counters;
