@@ -27,14 +27,14 @@ const REAL_GPU_VARIABLES: [&str; 5] = [
 ];
 
 /// Finds one of our libraries, which `package` builds: in `$AQLPROFILE_LIB_DIR` if that is set, and
-/// otherwise beside this command or in `../lib`.
+/// otherwise beside this command or in `../lib/aqlprofile`.
 pub fn library(file: &str, package: &str) -> Result<PathBuf> {
     let folders = match env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty()) {
         Some(folder) => vec![std::path::absolute(folder)?],
         None => {
             let command = env::current_exe().context("cannot find this command's own file")?;
             let beside = command.parent().unwrap_or(Path::new("/"));
-            vec![beside.to_owned(), beside.with_file_name("lib")]
+            vec![beside.to_owned(), beside.with_file_name("lib").join("aqlprofile")]
         }
     };
     folders.iter().map(|folder| folder.join(file)).find(|path| path.is_file()).ok_or_else(|| {

@@ -1,0 +1,61 @@
+//! The runtime's own extension table loads our C library, and a client gets right counts from it.
+
+use std::path::Path;
+use std::process::Command;
+
+use aqlprofile_integration::{Artifact, KERNELS, Runtime, run, succeed};
+
+/// The client, with `folder` ahead of the runtime's own on the library path.
+fn client(gpu: &str, mode: &str, folder: &Path) -> Command {
+    let runtime = Runtime::get();
+    let mut client = runtime.on_gpu(runtime.c_program("v1_client"), gpu);
+    client.env("LD_LIBRARY_PATH", std::env::join_paths([folder, runtime.folder()]).unwrap());
+    client
+        .arg(runtime.code_object(gpu))
+        .arg(mode)
+        .args(KERNELS.map(|kernel| kernel.grid.to_string()));
+    client
+}
+
+fn check_counts(mode: &str, environment: &[(&str, &str)]) {
+    let folder = tempfile::tempdir().unwrap();
+    let installed = folder.path().join("libhsa-amd-aqlprofile64.so");
+    std::os::unix::fs::symlink(Artifact::DropIn.path(), installed).unwrap();
+    for gpu in Runtime::get().gpus() {
+        let output = succeed(client(gpu, mode, folder.path()).envs(environment.iter().copied()));
+        let rows: Vec<Vec<u64>> = output
+            .lines()
+            .map(|row| row.split(' ').map(|n| n.parse().unwrap()).collect())
+            .collect();
+        assert_eq!(rows.len(), KERNELS.len(), "{gpu}: {output}");
+        for (row, kernel) in rows.iter().zip(KERNELS) {
+            assert_eq!(row[..2], [kernel.grid.into(), kernel.waves()], "{gpu}: SQ_WAVES");
+            assert!(row[2] > 0, "{gpu}: GRBM_COUNT");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_client_that_reads_before_it_stops_gets_each_kernels_waves() {
+    check_counts("read", &[]);
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_client_that_only_stops_gets_them_too() {
+    check_counts("no-read", &[("AQLPROFILE_READ_API", "0")]);
+}
+
+/// Shows that the counts above come from the library that the test installs.
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn with_a_broken_library_in_its_place_the_extension_is_missing() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libhsa-amd-aqlprofile64.so"), [0; 4096]).unwrap();
+    let output = run(&mut client(Runtime::get().gpus()[0], "read", folder.path()));
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("HSA_EXTENSION_AMD_AQLPROFILE"),
+        "{output:?}"
+    );
+}
