@@ -21,7 +21,9 @@ pub mod trace;
 pub use agent::{Agent, BlockInfo, CuBitmap, Dialect, QueueCommand, Target, Topology};
 pub use aqlprofile_gfx_tables::{Generation, Ip, RegisterBases};
 pub use aqlprofile_pm4 as pm4;
-pub use counters::{CounterPackets, Layout, Options, Results, Sample, Samples, Stream};
+pub use counters::{
+    CounterPackets, Layout, Options, ResultField, ResultFields, Results, Sample, Samples, Stream,
+};
 pub use error::{Error, Result};
 pub use event::{Accumulation, Block, Event};
 pub use memory::{BufferKind, Memory, MemoryError};

@@ -12,10 +12,25 @@ pub(crate) trait Sink: Sized {
     /// Replaces dwords that were put earlier.
     fn patch<const N: usize>(&mut self, at: usize, dwords: [u32; N]);
 
-    /// Puts as many dwords for each item.
+    /// Puts the first `keep` dwords of each item's `N`. The rest may spill into the space of
+    /// what follows, which lets whole vector registers be stored.
     #[inline]
-    fn put_each<T, const N: usize>(&mut self, items: &[T], dwords: impl Fn(&T) -> [u32; N]) {
-        items.iter().for_each(|item| self.put(dwords(item)));
+    fn put_spilling<T, const N: usize>(
+        &mut self,
+        items: &[T],
+        keep: usize,
+        dwords: impl Fn(&T) -> [u32; N],
+    ) {
+        items
+            .iter()
+            .flat_map(|item| dwords(item).into_iter().take(keep))
+            .for_each(|dword| self.put([dword]));
+    }
+
+    /// Runs `encode` on each item. Each run must put as many dwords.
+    #[inline]
+    fn put_alike<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
+        items.iter().for_each(|item| encode(self, item));
     }
 
     /// Runs `encode` with 0, 1, and so on. Each run must put as many dwords.
@@ -53,8 +68,20 @@ impl Sink for Length {
     fn patch<const N: usize>(&mut self, _: usize, _: [u32; N]) {}
 
     #[inline]
-    fn put_each<T, const N: usize>(&mut self, items: &[T], _: impl Fn(&T) -> [u32; N]) {
-        self.0 += N * items.len();
+    fn put_spilling<T, const N: usize>(
+        &mut self,
+        items: &[T],
+        keep: usize,
+        _: impl Fn(&T) -> [u32; N],
+    ) {
+        self.0 += keep * items.len();
+    }
+
+    #[inline]
+    fn put_alike<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
+        if let Some(first) = items.first() {
+            self.0 += items.len() * Self::of(|length| encode(length, first));
+        }
     }
 
     #[inline]
@@ -93,14 +120,27 @@ impl Sink for Filler<'_> {
         self.buffer[at..at + N].copy_from_slice(&dwords);
     }
 
-    #[inline]
-    fn put_each<T, const N: usize>(&mut self, items: &[T], dwords: impl Fn(&T) -> [u32; N]) {
-        let end = self.len + N * items.len();
-        let (rooms, _) = self.buffer[self.len..end].as_chunks_mut::<N>();
-        for (room, item) in rooms.iter_mut().zip(items) {
-            *room = dwords(item);
+    #[inline(always)]
+    fn put_spilling<T, const N: usize>(
+        &mut self,
+        items: &[T],
+        keep: usize,
+        dwords: impl Fn(&T) -> [u32; N],
+    ) {
+        let mut room = &mut self.buffer[self.len..];
+        for item in items {
+            room[..N].copy_from_slice(&dwords(item));
+            room = &mut room[keep..];
         }
-        self.len = end;
+        self.len += keep * items.len();
+    }
+
+    #[inline(always)]
+    fn put_alike<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
+        // A local copy stays in registers, where `self` would be stored after every packet.
+        let mut local = Filler { buffer: std::mem::take(&mut self.buffer), len: self.len };
+        items.iter().for_each(|item| encode(&mut local, item));
+        *self = local;
     }
 }
 

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use aqlprofile::{Accumulation, Block, CounterPackets, Event, Layout, Stream};
+use aqlprofile::{Accumulation, Block, CounterPackets, Event, Layout, ResultField, Stream};
 
 use crate::abi::*;
 use crate::callbacks::CallerMemory;
@@ -13,7 +13,27 @@ use crate::guard::{Failure, Result, array, ended, guard, output, reply, required
 use crate::process::settings;
 use crate::{agents, handles};
 
-type Packets = CounterPackets<CallerMemory>;
+struct Counters {
+    packets: CounterPackets<CallerMemory>,
+    /// Made by the first iteration. Profilers decode the same packets after every kernel, and
+    /// one flat loop is a third faster than walking the layout.
+    calls: OnceLock<Box<[Call]>>,
+}
+
+/// The arguments of one data callback, and where to find its value.
+struct Call {
+    event: aqlprofile_pmc_event_t,
+    counter_id: u32,
+    word: u32,
+    mask: u64,
+}
+
+impl Call {
+    fn new(field: ResultField) -> Self {
+        let event = aqlprofile_pmc_event_t::from_event(field.event);
+        Self { event, counter_id: field.position, word: field.word as u32, mask: field.mask }
+    }
+}
 
 thread_local! {
     /// Taken while in use, since a callback may create packets of its own.
@@ -98,15 +118,15 @@ pub unsafe extern "C" fn aqlprofile_pmc_create_packets(
         };
 
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-        let built = Packets::with_scratch(layout, memory, &mut scratch);
+        let built = CounterPackets::with_scratch(layout, memory, &mut scratch);
         let _ = SCRATCH.try_with(|kept| kept.set(scratch));
-        let built = Arc::new(built?);
+        let built = Arc::new(Counters { packets: built?, calls: OnceLock::new() });
 
         // The struct holds its packets in the order of `Stream::ALL`.
         let first: NonNull<hsa_ext_amd_aql_pm4_packet_t> = packets.cast();
         for (position, stream) in Stream::ALL.into_iter().enumerate() {
             // SAFETY: the caller vouches for all three packets.
-            unsafe { write_packet(first.add(position), &built.packet(stream)) };
+            unsafe { write_packet(first.add(position), &built.packets.packet(stream)) };
         }
         // SAFETY: the caller vouches for the pointer.
         unsafe { handle.write(handles::insert(built)?) };
@@ -138,14 +158,16 @@ pub unsafe extern "C" fn aqlprofile_pmc_iterate_data(
 ) -> hsa_status_t {
     guard("aqlprofile_pmc_iterate_data", || {
         let callback = required(callback, "callback")?;
-        let packets = handles::get::<Packets>(handle, "counter packets")?;
+        let counters = handles::get::<Counters>(handle, "counter packets")?;
+        let Counters { packets, calls } = &*counters;
+        let calls = calls.get_or_init(|| packets.layout().fields().map(Call::new).collect());
         // SAFETY: the caller vouches that the GPU is not writing.
-        let words = unsafe { packets.result_buffer().words() }.unwrap_or_default();
-        ended(packets.layout().visit(words, |sample| {
-            let event = aqlprofile_pmc_event_t::from_event(sample.event);
+        let words = required(unsafe { packets.result_buffer().words() }, "the result buffer")?;
+        ended(calls.iter().try_for_each(|call| {
+            let value = words[call.word as usize] & call.mask;
             // SAFETY: the caller vouches for the callback.
-            reply(unsafe { callback(event, sample.position().into(), sample.value, userdata) })
-        })?)
+            reply(unsafe { callback(call.event, call.counter_id.into(), value, userdata) })
+        }))
     })
 }
 

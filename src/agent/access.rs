@@ -55,6 +55,11 @@ impl Access {
         if self.several_xccs { DieAddress { die, register }.value() } else { register.into() }
     }
 
+    /// The packet that sets `GRBM_GFX_INDEX`.
+    pub fn select(&self, index: u32) -> [u32; SetUconfigReg::DWORDS] {
+        SetUconfigReg::new(self.address(self.chip.counters.index), index).dwords()
+    }
+
     /// Writes by the shortest packet that reaches the register.
     pub fn writer(&self, register: &Register) -> Writer {
         match self.address(register) {

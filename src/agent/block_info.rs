@@ -8,6 +8,7 @@ use aqlprofile_pm4::{SetUconfigReg, Width};
 use super::Dialect;
 use super::access::{Access, Reader, Writer};
 use super::control::Command;
+use super::stencil::{Place, Stencil};
 use super::topology::Geometry;
 use crate::counters::Needs;
 use crate::{Block, Dimension, Shape};
@@ -22,12 +23,14 @@ pub struct BlockInfo {
     pub(crate) needs: Needs,
     /// Where its instances start among all the agent's, for counting used slots.
     pub(crate) first_instance: usize,
-    /// The index under which instance 0 is programmed everywhere at once.
-    pub(crate) select_index: u32,
+    /// That of instance 0.
+    select_index: u32,
     /// The working places of instance 0 in one XCC, in the order of their results.
     pub(crate) places: Box<[Place]>,
     /// For each result word of one counter in one XCC, the bits that the GPU writes.
     pub(crate) masks: Box<[u64]>,
+    /// Every mask is all ones.
+    pub(crate) fills_words: bool,
     pub(crate) after_select: Box<[Command]>,
     slots: Box<[SlotPackets]>,
     /// 0 where the instances share their packets.
@@ -44,14 +47,6 @@ pub(crate) enum Method {
     OnDie,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
-    /// Its `GRBM_GFX_INDEX`. An instance's number is ORed in.
-    pub index: u32,
-    /// The offset of its result from the counter's first.
-    pub byte_offset: u32,
-}
-
 #[derive(Debug)]
 pub(crate) struct SlotPackets {
     pub select: Writer,
@@ -59,6 +54,8 @@ pub(crate) struct SlotPackets {
     pub high: Option<Reader>,
     /// Both halves in one copy, where that is possible.
     pub both: Option<Reader>,
+    /// The same reads, after a selection of their place.
+    pub stencil: Stencil,
     /// The result registers, for blocks that are cleared by hand.
     pub results: [Writer; 2],
     pub bank: Option<BankPackets>,
@@ -117,6 +114,13 @@ impl BlockInfo {
         self.method == Method::OnDie
     }
 
+    /// The index under which an instance is programmed everywhere at once.
+    #[inline]
+    pub(crate) fn select_index(&self, instance: u8) -> u32 {
+        let is_broadcast = self.select_index == GfxIndex::BROADCAST.value();
+        self.select_index | if is_broadcast { 0 } else { u32::from(instance) }
+    }
+
     #[inline]
     pub(crate) fn slot(&self, instance: u8, slot: u8) -> &SlotPackets {
         &self.slots[usize::from(instance) * self.slots_per_instance + usize::from(slot)]
@@ -150,9 +154,8 @@ impl BlockInfo {
 
         let indices = indices_of(table, &shape, geometry, everywhere);
         let written = if slots[0].high.is_some() { u64::MAX } else { u32::MAX.into() };
-        let place = |(index, word): (&Option<GfxIndex>, u32)| {
-            Some(Place { index: (*index)?.value(), byte_offset: 8 * word })
-        };
+        let place =
+            |(index, word): (&Option<GfxIndex>, u32)| Some(Place::new((*index)?.value(), 8 * word));
         Self {
             table,
             shape,
@@ -163,6 +166,7 @@ impl BlockInfo {
             select_index: everywhere.value(),
             places: indices.iter().zip(0..).filter_map(place).collect(),
             masks: indices.iter().map(|index| index.map_or(0, |_| written)).collect(),
+            fills_words: written == u64::MAX && indices.iter().all(Option::is_some),
             after_select: table.after_select.iter().map(|s| Command::new(access, s)).collect(),
             slots,
             slots_per_instance: if has_own_packets { table.slots as usize } else { 0 },
@@ -198,11 +202,15 @@ impl SlotPackets {
             }),
             _ => None,
         };
+        let both = adjacent.then(|| access.reader(low, Width::Bits64));
+        let reader = |address| access.reader(address, Width::Bits32);
+        let (low, high) = (reader(low), high.map(reader));
         Self {
             select: writer(slot.select, die.is_some()),
-            low: access.reader(low, Width::Bits32),
-            high: high.map(|high| access.reader(high, Width::Bits32)),
-            both: adjacent.then(|| access.reader(low, Width::Bits64)),
+            low,
+            high,
+            both,
+            stencil: Stencil::new(access.select(0), low, high),
             results: [slot.low, slot.high.unwrap_or(slot.low)].map(|r| access.writer(r)),
             bank,
         }

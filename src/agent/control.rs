@@ -27,7 +27,8 @@ impl Command {
 /// The fields are those of [`CounterControl`].
 #[derive(Debug)]
 pub(crate) struct Control {
-    index: u32,
+    select: [u32; SetUconfigReg::DWORDS],
+
     pub reset: Command,
     pub start: Command,
     pub sample: Command,
@@ -48,7 +49,7 @@ impl Control {
             value,
         };
         Self {
-            index: access.address(table.index),
+            select: access.select(0),
             reset: command(table.reset),
             start: command(table.start),
             sample: command(table.sample),
@@ -65,7 +66,7 @@ impl Control {
     /// The packet that sets `GRBM_GFX_INDEX`.
     #[inline]
     pub fn select(&self, index: u32) -> [u32; SetUconfigReg::DWORDS] {
-        SetUconfigReg::new(self.index, index).dwords()
+        [self.select[0], self.select[1], index]
     }
 
     /// The write that lets only these VMIDs count, where the chip has one.

@@ -4,6 +4,7 @@ pub(crate) mod access;
 pub(crate) mod block_info;
 pub(crate) mod control;
 mod presets;
+pub(crate) mod stencil;
 mod target;
 pub(crate) mod topology;
 

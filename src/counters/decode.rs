@@ -3,11 +3,9 @@
 //! Result memory may be uncached, so each word is read at most once, in order.
 
 use std::iter::FusedIterator;
-use std::ops::ControlFlow;
 
-use super::Layout;
-use super::slots::{Counter, HIDDEN};
-use crate::agent::block_info::{BlockInfo, Method};
+use super::slots::HIDDEN;
+use super::{Layout, ResultField, ResultFields};
 use crate::{Coordinates, Error, Event, Result, Shape};
 
 /// The value of one event at one place on the chip.
@@ -43,89 +41,10 @@ impl Sample {
     }
 }
 
-/// The adjacent results of one reported counter in one XCC, or on a die.
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    counter: &'a Counter,
-    block: &'a BlockInfo,
-    first_word: usize,
-    first_position: u32,
-}
-
-/// The runs of a layout in the order of their words: the dies', then each XCC's.
-#[derive(Clone)]
-struct Runs<'a> {
-    layout: &'a Layout,
-    /// `None` while on the dies.
-    xcc: Option<u32>,
-    counters: std::slice::Iter<'a, Counter>,
-}
-
-impl<'a> Runs<'a> {
-    #[inline]
-    fn new(layout: &'a Layout) -> Self {
-        let xcc = (layout.assignment.die_words == 0).then_some(0);
-        Self { layout, xcc, counters: layout.assignment.counters.iter() }
-    }
-}
-
-impl<'a> Iterator for Runs<'a> {
-    type Item = Run<'a>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Run<'a>> {
-        let (agent, assignment) = (self.layout.agent.prepared(), &self.layout.assignment);
-        loop {
-            let Some(counter) = self.counters.next() else {
-                let next = self.xcc.map_or(0, |xcc| xcc + 1);
-                if next == u32::from(agent.geometry.xccs) {
-                    return None;
-                }
-                (self.xcc, self.counters) = (Some(next), assignment.counters.iter());
-                continue;
-            };
-            let block = &agent.blocks[usize::from(counter.block)];
-            if counter.request != HIDDEN && (block.method == Method::OnDie) == self.xcc.is_none() {
-                let section =
-                    self.xcc.map_or(0, |x| assignment.die_words + x * assignment.xcc_words);
-                let instance =
-                    self.xcc.unwrap_or(0) * block.instances() + u32::from(counter.instance);
-                let first_position = instance * block.masks.len() as u32;
-                let first_word = (section + counter.word) as usize;
-                return Some(Run { counter, block, first_word, first_position });
-            }
-        }
-    }
-}
-
-impl Run<'_> {
-    #[inline]
-    fn sample(&self, layout: &Layout, place: usize, word: u64) -> Sample {
-        let event_index = usize::from(self.counter.request);
-        Sample {
-            event: layout.events[event_index],
-            event_index,
-            value: word & self.block.masks[place],
-            position: self.first_position + place as u32,
-            shape: self.block.shape(),
-        }
-    }
-
-    #[inline]
-    fn words<'w>(&self, words: &'w [u64]) -> &'w [u64] {
-        &words[self.first_word..][..self.block.masks.len()]
-    }
-}
-
-/// The samples of one read: those of blocks on a die, then XCC by XCC and event by event.
-///
-/// Events keep the order of the request, unless one is accumulated: then they are sorted.
+/// The samples of one read, in the order of [`Layout::fields`].
 #[derive(Clone)]
 pub struct Samples<'a> {
-    runs: Runs<'a>,
-    run: Option<Run<'a>>,
-    place: usize,
-    remaining: usize,
+    fields: ResultFields<'a>,
     words: &'a [u64],
     /// An earlier read to subtract, or nothing.
     baseline: &'a [u64],
@@ -136,19 +55,15 @@ impl Iterator for Samples<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Sample> {
-        if self.run.is_none_or(|run| self.place == run.block.masks.len()) {
-            (self.run, self.place) = (self.runs.next(), 0);
-        }
-        let (run, place) = (self.run?, self.place);
-        let word = run.first_word + place;
+        let ResultField { event, event_index, word, mask, shape, position } = self.fields.next()?;
+        let earlier = self.baseline.get(word).copied().unwrap_or(0);
         // Masking after subtracting is what makes a difference survive a 32-bit wrap.
-        let value = self.words[word].wrapping_sub(self.baseline.get(word).copied().unwrap_or(0));
-        (self.place, self.remaining) = (place + 1, self.remaining - 1);
-        Some(run.sample(self.runs.layout, place, value))
+        let value = self.words[word].wrapping_sub(earlier) & mask;
+        Some(Sample { event, event_index, value, position, shape })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.remaining, Some(self.remaining))
+        self.fields.size_hint()
     }
 }
 
@@ -158,8 +73,7 @@ impl FusedIterator for Samples<'_> {}
 impl Layout {
     /// The samples in a result buffer that the read stream has filled.
     pub fn samples<'a>(&'a self, words: &'a [u64]) -> Result<Samples<'a>> {
-        let (words, remaining) = (self.results_in(words)?, self.sample_count());
-        Ok(Samples { runs: Runs::new(self), run: None, place: 0, remaining, words, baseline: &[] })
+        Ok(Samples { fields: self.fields(), words: self.results_in(words)?, baseline: &[] })
     }
 
     /// What was counted between two reads. A 32-bit counter may have wrapped once.
@@ -174,28 +88,28 @@ impl Layout {
         let too_small = Error::BufferTooSmall { what: "slice of sums", given, needed };
         let sums = sums.get_mut(..self.events.len()).ok_or(too_small)?;
         sums.fill(0);
-        for run in Runs::new(self) {
-            let sum = &mut sums[usize::from(run.counter.request)];
-            let values =
-                run.words(words).iter().zip(&run.block.masks).map(|(word, mask)| word & mask);
-            *sum = values.fold(*sum, u64::wrapping_add);
+        let (agent, assignment) = (self.agent.prepared(), &self.assignment);
+        let (dies, xccs) = words.split_at(assignment.die_words as usize);
+        let sections = (!dies.is_empty()).then_some((true, dies)).into_iter().chain(
+            xccs.chunks_exact((assignment.xcc_words as usize).max(1)).map(|words| (false, words)),
+        );
+        for (is_die, words) in sections {
+            for band in assignment.bands() {
+                let block = &agent.blocks[usize::from(band[0].block)];
+                if band[0].request != HIDDEN && block.is_on_die() == is_die {
+                    let sums = &mut sums[usize::from(band[0].request)..][..band.len()];
+                    let words = &words[band[0].word as usize..];
+                    match block.masks.len() {
+                        _ if !block.fills_words => add_masked(sums, words, &block.masks),
+                        1 => add::<1>(sums, words),
+                        4 => add::<4>(sums, words),
+                        8 => add::<8>(sums, words),
+                        _ => add_masked(sums, words, &block.masks),
+                    }
+                }
+            }
         }
         Ok(())
-    }
-
-    /// Calls `visit` with each of the [`samples`](Self::samples) until it breaks, in a tighter
-    /// loop than an iterator allows.
-    #[inline]
-    pub fn visit<B>(
-        &self,
-        words: &[u64],
-        mut visit: impl FnMut(Sample) -> ControlFlow<B>,
-    ) -> Result<ControlFlow<B>> {
-        let words = self.results_in(words)?;
-        Ok(Runs::new(self).try_for_each(|run| {
-            let mut places = run.words(words).iter().enumerate();
-            places.try_for_each(|(place, word)| visit(run.sample(self, place, *word)))
-        }))
     }
 
     #[inline]
@@ -205,5 +119,21 @@ impl Layout {
             given: size_of_val(words),
             needed: self.result_bytes(),
         })
+    }
+}
+
+/// Adds `N` words to each sum. Real passes are mostly such short runs, which need unrolling.
+#[inline]
+fn add<const N: usize>(sums: &mut [u64], words: &[u64]) {
+    for (sum, run) in sums.iter_mut().zip(words.as_chunks::<N>().0) {
+        *sum = run.iter().copied().fold(*sum, u64::wrapping_add);
+    }
+}
+
+fn add_masked(sums: &mut [u64], mut words: &[u64], masks: &[u64]) {
+    for sum in sums {
+        let run;
+        (run, words) = words.split_at(masks.len());
+        *sum = run.iter().zip(masks).map(|(word, mask)| word & mask).fold(*sum, u64::wrapping_add);
     }
 }

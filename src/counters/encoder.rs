@@ -19,6 +19,8 @@ pub(super) struct Encoder<'a> {
     pub control: &'a Control,
     pub compact: bool,
     pub results_address: u64,
+    /// The results' addresses differ in their high dwords.
+    pub results_span_4_gib: bool,
 }
 
 impl<'a> Encoder<'a> {
@@ -26,7 +28,16 @@ impl<'a> Encoder<'a> {
     pub fn new(layout: &'a Layout, results_address: u64) -> Self {
         let agent = layout.agent.prepared();
         let compact = layout.options.compact;
-        Self { layout, agent, control: &agent.control, compact, results_address }
+        let results_span_4_gib =
+            (results_address as u32).checked_add(layout.result_bytes() as u32).is_none();
+        Self {
+            layout,
+            agent,
+            control: &agent.control,
+            compact,
+            results_address,
+            results_span_4_gib,
+        }
     }
 
     #[inline]
@@ -127,12 +138,17 @@ impl Region {
         }
     }
 
-    /// Starts a new region if `dwords` more would overflow the count in `PRED_EXEC`.
+    /// Whether `dwords` more fit the count in `PRED_EXEC`.
+    #[inline]
+    pub fn has_room(&self, out: &impl Sink, dwords: usize) -> bool {
+        let limit = |header| header + PredExec::DWORDS + PredExec::MAX_REGION_DWORDS;
+        self.header.is_none_or(|header| out.len() + dwords <= limit(header))
+    }
+
+    /// Starts a new region unless this one has room for `dwords`.
     #[inline]
     pub fn make_room(&mut self, out: &mut impl Sink, dwords: usize) {
-        if let Some(header) = self.header
-            && out.len() + dwords > header + PredExec::DWORDS + PredExec::MAX_REGION_DWORDS
-        {
+        if !self.has_room(out, dwords) {
             self.close(out);
             self.open(out);
         }

@@ -2,6 +2,7 @@
 
 mod decode;
 mod encoder;
+mod fields;
 mod layout;
 mod needs;
 mod options;
@@ -12,6 +13,7 @@ mod start;
 mod stop;
 
 pub use decode::{Sample, Samples};
+pub use fields::{ResultField, ResultFields};
 pub use layout::{Layout, Stream};
 pub(crate) use needs::Needs;
 pub use options::Options;

@@ -8,6 +8,7 @@ use super::slots::{Assignment, Counter};
 use crate::Block;
 use crate::agent::Prepared;
 use crate::agent::block_info::{BlockInfo, Method, SlotPackets};
+use crate::agent::stencil::Stencil;
 use crate::stream::{Length, Sink};
 
 /// The most that reading one counter at one place takes: a selection and three copies.
@@ -28,8 +29,8 @@ pub(super) fn reads_by_place(agent: &Prepared, assignment: &Assignment) -> Vec<P
         let block = &agent.blocks[usize::from(counter.block)];
         if block.method != Method::OnDie {
             reads.extend(block.places.iter().map(|place| PlacedRead {
-                index: place.index | u32::from(counter.instance),
-                byte_offset: 8 * counter.word + place.byte_offset,
+                index: place.index() | u32::from(counter.instance),
+                byte_offset: 8 * counter.word + place.byte_offset(),
                 counter,
             }));
         }
@@ -79,11 +80,8 @@ impl Encoder<'_> {
         if self.compact {
             self.read_by_place(out, &mut region, &mut selection, address);
         } else {
-            for counter in self.counters() {
-                let block = self.block(counter);
-                let address = address.wrapping_add(8 * u64::from(counter.word));
-                region.make_room(out, Length::of(|out| self.read_counter(out, block, counter, 0)));
-                self.read_counter(out, block, counter, address);
+            for band in self.layout.assignment.bands() {
+                self.read_band(out, &mut region, band, address);
             }
         }
         region.make_room(out, SetUconfigReg::DWORDS);
@@ -91,8 +89,58 @@ impl Encoder<'_> {
         region.close(out);
     }
 
-    /// Reads one counter at each of its places in an XCC. Nearly all of a stream is made here.
+    /// Reads each counter at each of its places in an XCC. Nearly all of a stream is made here.
     #[inline(always)]
+    fn read_band(&self, out: &mut impl Sink, region: &mut Region, band: &[Counter], address: u64) {
+        let block = self.block(&band[0]);
+        if block.is_on_die() {
+            return;
+        }
+        if block.method == Method::Banked || self.results_span_4_gib {
+            return self.read_band_slowly(out, region, band, address);
+        }
+        let broadcast = self.control.select(BROADCAST);
+        let (places, dwords) = (&block.places[..], block.slot(0, 0).stencil.dwords());
+        if !region.has_room(out, band.len() * (broadcast.len() + places.len() * dwords)) {
+            return self.read_band_slowly(out, region, band, address);
+        }
+        let stencil = |counter: &Counter| {
+            let stencil = &block.slot(counter.instance, counter.slot).stencil;
+            stencil.aimed(counter.instance, address + 8 * u64::from(counter.word))
+        };
+        if dwords == Stencil::WIDE {
+            out.put_alike(band, |out, counter| {
+                out.put(broadcast);
+                stencil(counter).put_wide(out, places);
+            });
+        } else {
+            out.put_alike(band, |out, counter| {
+                out.put(broadcast);
+                stencil(counter).put_narrow(out, places);
+            });
+        }
+    }
+
+    /// The same packets, one at a time, for the cases that a stencil does not cover.
+    fn read_band_slowly(
+        &self,
+        out: &mut impl Sink,
+        region: &mut Region,
+        band: &[Counter],
+        address: u64,
+    ) {
+        for counter in band {
+            let block = self.block(counter);
+            region.make_room(out, Length::of(|out| self.read_counter(out, block, counter, 0)));
+            self.read_counter(
+                out,
+                block,
+                counter,
+                address.wrapping_add(8 * u64::from(counter.word)),
+            );
+        }
+    }
+
     fn read_counter(
         &self,
         out: &mut impl Sink,
@@ -100,38 +148,12 @@ impl Encoder<'_> {
         counter: &Counter,
         address: u64,
     ) {
-        if block.method == Method::OnDie {
-            return;
-        }
         let slot = block.slot(counter.instance, counter.slot);
-        let [header, register, _] = self.control.select(0);
-        let (instance, low) = (u32::from(counter.instance), slot.low);
-        out.put([header, register, BROADCAST]);
-        match slot.high {
-            _ if block.method == Method::Banked => {
-                for place in &block.places {
-                    out.put([header, register, place.index | instance]);
-                    self.read_here(
-                        out,
-                        counter,
-                        slot,
-                        address.wrapping_add(place.byte_offset.into()),
-                    );
-                }
-            }
-            Some(high) => out.put_each(&block.places, |place| {
-                let address = address.wrapping_add(place.byte_offset.into());
-                let [l0, l1, l2, l3, l4, l5] = low.to(address);
-                let [h0, h1, h2, h3, h4, h5] = high.to(address | 4);
-                let index = place.index | instance;
-                [header, register, index, l0, l1, l2, l3, l4, l5, h0, h1, h2, h3, h4, h5]
-            }),
-            None => out.put_each(&block.places, |place| {
-                let [l0, l1, l2, l3, l4, l5] =
-                    low.to(address.wrapping_add(place.byte_offset.into()));
-                [header, register, place.index | instance, l0, l1, l2, l3, l4, l5]
-            }),
-        }
+        out.put(self.control.select(BROADCAST));
+        out.put_alike(&block.places, |out, place| {
+            out.put(self.control.select(place.index() | u32::from(counter.instance)));
+            self.read_here(out, counter, slot, address.wrapping_add(place.byte_offset().into()));
+        });
     }
 
     fn read_by_place(

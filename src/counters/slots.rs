@@ -1,10 +1,10 @@
 //! Gives each event a hardware counter and a place in the result buffer.
 
-use aqlprofile_gfx_tables::AmdFault;
+use aqlprofile_gfx_tables::{AmdFault, BlockTable};
 
 use super::Needs;
 use crate::agent::Prepared;
-use crate::agent::block_info::Method;
+
 use crate::{Accumulation, Block, Error, Event, Result};
 
 /// More instances than all the blocks of any chip have together.
@@ -27,6 +27,8 @@ pub(super) struct Counter {
     pub slot: u8,
     /// It must be programmed WGP by WGP, because a broadcast would hit a sibling instance.
     pub selects_each_wgp: bool,
+    /// The length of its band.
+    band: u16,
 }
 
 /// The counters in the order in which they are programmed, read and reported.
@@ -54,20 +56,36 @@ impl Assignment {
         let assignment = Self { counters, ..Self::default() };
         let mut assigner = Assigner { agent, assignment, taken: [0; MAX_INSTANCES] };
         if events.iter().all(|event| event.accumulation == Accumulation::None) {
-            assigner.add_all(events.iter().copied().zip(0..))?;
+            let mut request = 0;
+            for band in events.chunk_by(|a, b| a.block == b.block) {
+                assigner.add_band(band, request, events)?;
+                request += band.len() as u16;
+            }
         } else {
-            assigner.add_all(with_sources(events).into_iter())?;
+            let (sorted, requests) = with_sources(events);
+            for (event, request) in sorted.iter().zip(requests) {
+                assigner.add_band(&[*event], request, &sorted)?;
+            }
         }
         if let Some(block) = agent.target.chip().counters.read_first.map(Block::from_id)
             && events.iter().all(|event| event.block != block)
         {
-            assigner.add_all([(Event::new(block, 0), HIDDEN)].into_iter())?;
+            assigner.add_band(&[Event::new(block, 0)], HIDDEN, &[])?;
         }
         let mut assignment = assigner.assignment;
         if assignment.needs.has(Needs::WGP_CHECK) {
             assignment.mark_wgp_conflicts(agent);
         }
         Ok(assignment)
+    }
+
+    /// The counters in bands: runs of one block, for events that are adjacent in the request.
+    ///
+    /// A request names a counter once for each instance, so bands are long and few.
+    #[inline]
+    pub fn bands(&self) -> impl Iterator<Item = &[Counter]> {
+        let mut rest = &self.counters[..];
+        std::iter::from_fn(move || rest.split_off(..usize::from(rest.first()?.band)))
     }
 
     fn mark_wgp_conflicts(&mut self, agent: &Prepared) {
@@ -84,46 +102,55 @@ impl Assignment {
 }
 
 impl Assigner<'_> {
+    /// Adds events of one block. Only a band of one may be accumulated. `all` is for the error.
     #[inline]
-    fn add_all(&mut self, events: impl Iterator<Item = (Event, u16)> + Clone) -> Result<()> {
-        for (event, request) in events.clone() {
-            let (position, block) = self.agent.resolve(&event)?;
-            let taken = &mut self.taken[block.first_instance + event.instance as usize];
-            let slot = *taken;
-            if u32::from(slot) == block.slots() {
-                return Err(out_of_slots(self.agent, event, events.map(|(event, _)| event)));
-            }
-            *taken += 1;
+    fn add_band(&mut self, band: &[Event], first_request: u16, all: &[Event]) -> Result<()> {
+        let (agent, assignment) = (self.agent, &mut self.assignment);
+        let (position, block) = agent.resolve(&band[0])?;
+        let fixed_id = match (band[0].accumulation, agent.target.chip().counters.accumulators) {
+            (Accumulation::LowRes, Some(ids)) => Some(ids.low_res),
+            (Accumulation::HighRes, Some(ids)) => Some(ids.high_res),
+            _ => (block.table.fault == Some(AmdFault::DropsEvent)).then_some(0),
+        };
+        let BlockTable { select_with, event_field, slots, .. } = *block.table;
+        let taken = &mut self.taken[block.first_instance..][..block.instances() as usize];
+        let words = match block.is_on_die() {
+            true => &mut assignment.die_words,
+            false => &mut assignment.xcc_words,
+        };
+        let (first_word, places) = (*words, block.places_per_xcc());
 
-            let accumulators = self.agent.target.chip().counters.accumulators;
-            let id = match (event.accumulation, accumulators) {
-                (Accumulation::LowRes, Some(ids)) => ids.low_res,
-                (Accumulation::HighRes, Some(ids)) => ids.high_res,
-                _ if block.table.fault == Some(AmdFault::DropsEvent) => 0,
-                _ => event.id,
-            };
-            let Assignment { counters, needs, die_words, xcc_words } = &mut self.assignment;
-            let words = if block.method == Method::OnDie { die_words } else { xcc_words };
-            counters.push(Counter {
-                select: block.table.select_with | id << block.table.event_field.shift,
-                word: *words,
-                request,
+        // The loop notes a refusal and goes on, since one without exits is much faster.
+        let mut refused = None;
+        assignment.counters.extend(band.iter().enumerate().map(|(n, event)| {
+            let mut slot = 0;
+            match taken.get_mut(event.instance as usize) {
+                Some(taken) if u32::from(*taken) < slots && event.id <= event_field.max() => {
+                    (slot, *taken) = (*taken, *taken + 1);
+                }
+                _ => refused = refused.or(Some(event)),
+            }
+            Counter {
+                select: select_with | fixed_id.unwrap_or(event.id) << event_field.shift,
+                word: first_word + n as u32 * places,
+                request: first_request + n as u16,
                 block: position,
                 instance: event.instance as u8,
                 slot,
                 selects_each_wgp: false,
-            });
-            *words += block.masks.len() as u32;
-            *needs |= block.needs;
-        }
-        Ok(())
+                band: band.len() as u16,
+            }
+        }));
+        *words += band.len() as u32 * places;
+        assignment.needs |= block.needs;
+        refused.map_or(Ok(()), |event| Err(refusal(agent, event, all)))
     }
 }
 
 /// An accumulator adds up the slot before its own, so that slot must hold its source. Sorting
 /// puts a requested source there; any other is added, hidden.
 #[cold]
-fn with_sources(events: &[Event]) -> Vec<(Event, u16)> {
+fn with_sources(events: &[Event]) -> (Vec<Event>, Vec<u16>) {
     let mut sorted: Vec<(Event, u16)> = events.iter().copied().zip(0..).collect();
     sorted.sort_unstable();
     let mut all: Vec<(Event, u16)> = Vec::with_capacity(2 * events.len());
@@ -134,15 +161,21 @@ fn with_sources(events: &[Event]) -> Vec<(Event, u16)> {
         }
         all.push((event, request));
     }
-    all
+    all.into_iter().unzip()
 }
 
+/// Why `event` got no slot.
 #[cold]
-fn out_of_slots(agent: &Prepared, event: Event, all: impl Iterator<Item = Event>) -> Error {
-    let pool = |event: Event| {
-        agent.find(event.block).map(|(_, info)| (info.slot_owner(), event.instance, info.slots()))
+fn refusal(agent: &Prepared, event: &Event, all: &[Event]) -> Error {
+    let info = match agent.resolve(event) {
+        Ok((_, info)) => info,
+        Err(error) => return error,
     };
-    let (block, instance, slots) = pool(event).unwrap_or((event.block, event.instance, 0));
-    let needed = all.filter(|other| pool(*other) == pool(event)).count() as u32;
-    Error::OutOfSlots { block, instance, needed, slots }
+    let (block, instance) = (info.slot_owner(), event.instance);
+    let competes = |other: &&Event| {
+        let owner = agent.find(other.block).map(|(_, info)| info.slot_owner());
+        (owner, other.instance) == (Some(block), instance)
+    };
+    let needed = all.iter().filter(competes).count() as u32;
+    Error::OutOfSlots { block, instance, needed, slots: info.slots() }
 }

@@ -6,7 +6,7 @@ use aqlprofile_pm4::EventWrite;
 use super::Needs;
 use super::encoder::{BROADCAST, Encoder, Selection};
 use super::slots::Counter;
-use crate::agent::block_info::{BankPackets, BlockInfo, Method};
+use crate::agent::block_info::{BankPackets, Method};
 use crate::stream::Sink;
 
 impl Encoder<'_> {
@@ -30,8 +30,19 @@ impl Encoder<'_> {
         {
             count_vmids.put(out);
         }
-        for counter in self.counters() {
-            self.program(out, &mut selection, counter);
+        for band in layout.assignment.bands() {
+            let block = self.block(&band[0]);
+            let may_conflict = block.needs.has(Needs::WGP_CHECK);
+            if block.method == Method::Select && !self.compact && !may_conflict {
+                // The usual case, with nothing left to decide for each counter.
+                out.put_alike(band, |out, counter| {
+                    out.put(control.select(block.select_index(counter.instance)));
+                    block.slot(counter.instance, counter.slot).select.write(out, counter.select);
+                    block.after_select.iter().for_each(|command| command.put(out));
+                });
+            } else {
+                band.iter().for_each(|counter| self.program(out, &mut selection, counter));
+            }
         }
         if self.needs(Needs::DIE) {
             self.start_dies(out);
@@ -45,7 +56,6 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
     fn program(&self, out: &mut impl Sink, selection: &mut Selection, counter: &Counter) {
         let block = self.block(counter);
         let slot = block.slot(counter.instance, counter.slot);
@@ -57,44 +67,29 @@ impl Encoder<'_> {
             }
             return;
         }
-        let instance = if block.select_index == BROADCAST { 0 } else { counter.instance };
-        selection.set(out, block.select_index | u32::from(instance));
+        selection.set(out, block.select_index(counter.instance));
         // What a block's later counters repeat changes nothing.
         let sets_up_block = !self.compact || counter.slot == 0;
-        match block.method {
-            Method::Select => slot.select.write(out, counter.select),
-            _ => self.program_rare(out, block, counter, sets_up_block),
+        if block.method == Method::ClearFirst && sets_up_block {
+            for each in 0..block.slots() as u8 {
+                let results = &block.slot(counter.instance, each).results;
+                results.iter().for_each(|register| register.write(out, 0));
+            }
         }
-        if sets_up_block {
-            block.after_select.iter().for_each(|command| command.put(out));
-        }
-    }
-
-    fn program_rare(
-        &self,
-        out: &mut impl Sink,
-        block: &BlockInfo,
-        counter: &Counter,
-        sets_up: bool,
-    ) {
-        let slot = block.slot(counter.instance, counter.slot);
-        match (block.method, &slot.bank) {
-            (Method::OnDie, _) => {
+        match &slot.bank {
+            _ if block.is_on_die() => {
                 self.on_first_xcc(out, |out| slot.select.write(out, counter.select))
             }
-            (_, Some(bank)) => {
+            Some(bank) => {
                 bank.control.write(out, bank.clear);
                 slot.select.write(out, counter.select);
                 bank.control.write(out, counter.slot.into());
                 bank.control.write(out, bank.enable);
             }
-            (_, None) => {
-                for each in 0..if sets_up { block.slots() as u8 } else { 0 } {
-                    let results = &block.slot(counter.instance, each).results;
-                    results.iter().for_each(|register| register.write(out, 0));
-                }
-                slot.select.write(out, counter.select);
-            }
+            None => slot.select.write(out, counter.select),
+        }
+        if sets_up_block {
+            block.after_select.iter().for_each(|command| command.put(out));
         }
     }
 
