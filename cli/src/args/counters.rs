@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use aqlprofile::Agent;
-use aqlprofile::catalog::{Catalog, Place};
+use aqlprofile::catalog::{Catalog, Entry, Place};
 use aqlprofile::input::{Definitions, InputFile};
 use aqlprofile::passes::Plan;
 
@@ -136,6 +136,18 @@ impl CounterArgs {
         };
         Ok(Planned { catalog, plan, places, lists_given })
     }
+}
+
+/// `TCC_HIT`, for `TCC_HIT[3]`.
+pub fn without_index(name: &str) -> &str {
+    name.split_once('[').map_or(name, |(stem, _)| stem)
+}
+
+/// For an event given by number, such as `SQ:4`, the entry that names it, if there is one.
+pub fn by_name(catalog: &Catalog, entry: Entry) -> Entry {
+    let event = entry.event().filter(|_| entry.name().contains(':'));
+    let named = event.and_then(|_| catalog.entries().find(|named| named.event() == event));
+    named.cloned().unwrap_or(entry)
 }
 
 /// Every value, or every fault: one run shows all that there is to fix.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use aqlprofile::Options;
 
-pub use self::counters::{CounterArgs, DefinitionArgs, Planned};
+pub use self::counters::{CounterArgs, DefinitionArgs, Planned, by_name, without_index};
 pub use self::gpu::{GpuArgs, NamedGpu, SimArgs};
 pub use self::trace::{TraceArgs, number};
 use crate::output::Format;

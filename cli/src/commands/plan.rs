@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
+use aqlprofile::metrics::Metric;
 use aqlprofile::passes::{Pass, Plan};
 
 use crate::args::{CounterArgs, GpuArgs, NamedGpu, Planned};
@@ -93,12 +94,9 @@ fn table(gpu: &NamedGpu, planned: &Planned) -> anyhow::Result<Report> {
             let block = catalog.resolve(name)?.events().next().map(|event| event.block.to_string());
             by_block.entry(block.unwrap_or_default()).or_default().push(name);
         }
-        let is_counter = |name: &str| {
-            let stem = name.split_once('[').map_or(name, |(stem, _)| stem);
-            pass.counters().iter().any(|counter| counter == name || counter == stem)
-        };
-        let derived: Vec<_> = metric_names(plan, pass).filter(|name| !is_counter(name)).collect();
-        let derived = (!derived.is_empty()).then(|| ("gives".to_owned(), derived));
+        let metrics = pass.metrics().iter().map(|&index| &plan.metrics()[index]);
+        let derived: Vec<_> = metrics.filter(|one| is_derived(one)).map(Metric::name).collect();
+        let derived = (!derived.is_empty()).then(|| ("metrics".to_owned(), derived));
 
         let place = places[pass.group()].as_ref().map(|place| {
             let text = place.to_string();
@@ -122,18 +120,16 @@ fn verdict(Planned { plan, places, lists_given, .. }: &Planned) -> Vec<String> {
         return vec!["No pass is needed: these are all constants.".into()];
     };
     let mut total = count(passes, "pass");
-    if places.len() < *lists_given {
+    if passes < *lists_given {
         total += &format!(" in place of {lists_given}");
     }
-    let reason =
-        format!("{block} needs {} and has {}", count(bound.needed as usize, "slot"), bound.slots);
-    let mut lines = vec![match passes == bound.passes {
-        true if passes == 1 => format!(
-            "{total}. The fullest block is {block}: {} of {} slots.",
-            bound.needed, bound.slots
-        ),
-        true => format!("{total}, the fewest possible: {reason}."),
-        false => format!("{total}. The lower bound is {}: {reason}.", bound.passes),
+    let (needed, slots) = (bound.needed, bound.slots);
+    let reason = format!("{block} needs {needed} slots and has {slots}");
+    let mut lines = vec![match (passes, bound.passes) {
+        (1, _) => format!("{total}. The fullest block is {block}, with {needed} of {slots} slots."),
+        (_, 1) => format!("{total}, though 1 would do."),
+        (_, fewest) if fewest == passes => format!("{total}, the fewest possible: {reason}."),
+        (_, fewest) => format!("{total}. The lower bound is {fewest}: {reason}."),
     }];
     if passes > bound.passes {
         lines.push(match places.len() {
@@ -171,6 +167,11 @@ fn print_for_rocprofv3(plan: &Plan, definitions_path: Option<&Path>) -> anyhow::
     let mut out = output::stdout();
     out.write_all(input.pmc.as_bytes())?;
     Ok(out.flush()?)
+}
+
+/// Whether a metric is more than a view of one counter, as `TCC_HIT_sum` and `TCC_HIT[3]` are.
+fn is_derived(metric: &Metric) -> bool {
+    !metric.counters().all(|counter| metric.name().starts_with(counter))
 }
 
 fn metric_names<'a>(plan: &'a Plan, pass: &'a Pass) -> impl Iterator<Item = &'a str> {

@@ -7,6 +7,7 @@ use aqlprofile::catalog::{Catalog, Entry, Origin};
 use aqlprofile::metrics::{Metric, Value};
 use aqlprofile::passes::Plan;
 
+use crate::args::{by_name, without_index};
 use crate::output::{Cell, Column, Report};
 
 /// What is known of a metric before anything is counted.
@@ -29,21 +30,21 @@ impl Series {
     }
 
     fn new(metric: &Metric, catalog: &Catalog) -> Self {
-        let stem = metric.name().split_once('[').map_or(metric.name(), |(stem, _)| stem);
-        let entry = catalog.entry(stem).ok();
-        // An event given by number is described by its name, if it has one.
-        let event = entry.as_ref().and_then(Entry::event).filter(|_| stem.contains(':'));
-        let named = event.and_then(|_| catalog.entries().find(|named| named.event() == event));
-        let description = match (named, &entry) {
-            (Some(named), _) => format!("{}: {}", named.name(), named.description()),
-            (None, Some(entry)) if entry.description().is_empty() => {
-                entry.formula().unwrap_or_default().into()
+        let stem = without_index(metric.name());
+        // A sum is what any counter gives here, so the counter's own description serves.
+        let summed = stem.strip_suffix("_sum").filter(|&counter| metric.counters().eq([counter]));
+        let entry = catalog.entry(summed.unwrap_or(stem)).ok().map(|one| by_name(catalog, one));
+        let description = entry.as_ref().map(|entry| match entry.description() {
+            text if stem.contains(':') && !entry.name().contains(':') => {
+                format!("{}: {text}", entry.name())
             }
-            (None, entry) => entry.as_ref().map_or("", Entry::description).into(),
-        };
+            "" => entry.formula().unwrap_or_default().into(),
+            text => text.into(),
+        });
+        let unit = entry.as_ref().filter(|_| metric.unit().is_empty()).map(Entry::unit);
         Self {
-            unit: named.map_or(metric.unit(), Entry::unit).into(),
-            description,
+            unit: unit.unwrap_or(metric.unit()).into(),
+            description: description.unwrap_or_default(),
             passes: Vec::new(),
             is_from_kernel_header: entry.is_some_and(|one| one.origin() == Origin::KernelHeader),
         }
@@ -115,7 +116,7 @@ impl Values<'_> {
                     number(part),
                     Cell::Empty,
                     Cell::Empty,
-                    excess.map(|percent| Cell::Figure(format!("{percent:+.1}%"))).into(),
+                    excess.map(|percent| Cell::Figure(signed(percent))).into(),
                     part.value.map(|value| Cell::Bar(value / highest)).into(),
                     Cell::Empty,
                 ]));
@@ -164,4 +165,9 @@ impl Values<'_> {
 
 fn number(value: &Value<'_>) -> Cell {
     value.value.map_or(Cell::Undefined, Cell::from)
+}
+
+/// For example `+2.5%`, with no sign on what rounds to zero.
+fn signed(percent: f64) -> String {
+    if percent.abs() < 0.05 { "0.0%".into() } else { format!("{percent:+.1}%") }
 }

@@ -5,6 +5,7 @@ use aqlprofile::catalog::{Catalog, Entry, Origin};
 use aqlprofile::metrics::Metric;
 
 use super::extents;
+use crate::args::{by_name, without_index};
 use crate::exit::Status;
 use crate::output::{self, Cell, Column, Format, Report, count};
 
@@ -76,10 +77,7 @@ impl Search {
     /// The entry that the search names outright, in any spelling.
     fn named(&self, catalog: &Catalog) -> Option<Entry> {
         let [word] = &self.words[..] else { return None };
-        let entry = catalog.entry(word).ok()?;
-        let event = entry.event().filter(|_| word.contains(':'));
-        let by_number = event.and_then(|_| catalog.entries().find(|named| named.event() == event));
-        Some(by_number.cloned().unwrap_or(entry))
+        catalog.entry(without_index(word)).ok().map(|entry| by_name(catalog, entry))
     }
 
     /// The entries that match, with the named one first.
@@ -103,7 +101,8 @@ impl Search {
         });
         let mut found = Vec::new();
         for entry in named.cloned().into_iter().chain(others) {
-            if if entry.event().is_some() { self.metrics } else { self.counters } {
+            let is_other_kind = if entry.event().is_some() { self.metrics } else { self.counters };
+            if is_other_kind {
                 continue;
             }
             let metric = catalog.resolve(entry.name())?;
@@ -179,7 +178,9 @@ fn details(found: &[Found]) -> Report {
         }
         let origin = match entry.origin() {
             Origin::Rocm => "as in ROCm".into(),
-            Origin::Added => "added or corrected; ROCm lacks it or differs".into(),
+            Origin::Added => {
+                "made by rule, carried over from a related target, or corrected".into()
+            }
             Origin::KernelHeader => "the Linux kernel's headers only, which may be wrong".into(),
             other => other.to_string(),
         };

@@ -138,6 +138,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 fn counter_sections(agent: &Agent, args: &Args) -> anyhow::Result<Vec<Section>> {
     let plan = args.counters.plan(agent)?.plan;
     let passes = plan.passes().len();
+    if passes == 0 {
+        return Err(Status::BadInput.error("these are all constants, which need no packets"));
+    }
     if let Some(pass) = args.pass.filter(|pass| !(1..=passes).contains(pass)) {
         let passes = count(passes, "pass");
         let message = format!("there is no pass {pass}: the plan has {passes}, counted from 1");

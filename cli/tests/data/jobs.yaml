@@ -1,0 +1,4 @@
+jobs:
+  - pmc: [SQ_WAVES, GRBM_GUI_ACTIVE]
+  - pmc:
+      - L2CacheHit
