@@ -35,7 +35,7 @@ impl TraceData {
 ///
 /// let gpu = Runtime::load()?.gpus()?.remove(0);
 /// let mut capture = TraceCapture::start(&gpu, &TraceConfig::default())?;
-/// capture.mark(Mark::User(1))?;
+/// capture.mark(Mark::User { channel: 7, data: 1 })?;
 /// for trace in capture.stop()? {
 ///     std::fs::write(format!("se{}.att", trace.engine.se), trace.bytes)?;
 /// }

@@ -126,7 +126,9 @@ fn declared_name(item: &str) -> Option<String> {
 /// Keeps what is reachable from the used names, and hands the functions to the `functions!` macro,
 /// which looks them up at run time instead of linking to them.
 fn arrange(source: &str, used: &Used) -> String {
-    let items = items(source);
+    let mut items = items(source);
+    // A table's fields have the names of functions, and must not bring those in.
+    items.retain(|item| !item.text.starts_with("extern") || used.functions.contains(&item.name));
     let mut wanted: BTreeSet<&str> =
         used.items.iter().chain(&used.functions).map(String::as_str).collect();
     loop {

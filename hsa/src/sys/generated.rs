@@ -493,32 +493,4 @@ functions! {
         flags: *const u32,
         ptr: *const ::core::ffi::c_void,
     ) -> hsa_status_t;
-    pub fn hsa_ven_amd_loader_query_host_address(
-        device_address: *const ::core::ffi::c_void,
-        host_address: *mut *const ::core::ffi::c_void,
-    ) -> hsa_status_t;
-    pub fn hsa_ven_amd_loader_query_segment_descriptors(
-        segment_descriptors: *mut hsa_ven_amd_loader_segment_descriptor_t,
-        num_segment_descriptors: *mut usize,
-    ) -> hsa_status_t;
-    pub fn hsa_ven_amd_loader_query_executable(
-        device_address: *const ::core::ffi::c_void,
-        executable: *mut hsa_executable_t,
-    ) -> hsa_status_t;
-    pub fn hsa_ven_amd_loader_executable_iterate_loaded_code_objects(
-        executable: hsa_executable_t,
-        callback: ::std::option::Option<
-            unsafe extern "C" fn(
-                executable: hsa_executable_t,
-                loaded_code_object: hsa_loaded_code_object_t,
-                data: *mut ::core::ffi::c_void,
-            ) -> hsa_status_t,
-        >,
-        data: *mut ::core::ffi::c_void,
-    ) -> hsa_status_t;
-    pub fn hsa_ven_amd_loader_loaded_code_object_get_info(
-        loaded_code_object: hsa_loaded_code_object_t,
-        attribute: hsa_ven_amd_loader_loaded_code_object_info_t,
-        value: *mut ::core::ffi::c_void,
-    ) -> hsa_status_t;
 }
