@@ -64,8 +64,10 @@ fn every_example_in_the_manual_works_and_prints_what_it_shows() {
                 transcripts += 1;
             }
             ["sh", lines @ ..] => {
-                let lines = lines.iter().filter(|line| needs_no_runtime(line));
-                commands += lines.map(|line| run_in_shell(line)).count();
+                for line in lines.iter().filter(|line| needs_no_runtime(line)) {
+                    run_in_shell(line);
+                    commands += 1;
+                }
             }
             _ => {}
         }

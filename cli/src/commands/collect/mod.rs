@@ -12,6 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub use self::collection::Collection;
 use crate::args::{CompactArgs, CounterArgs, FormatArgs, NamedGpu, SimArgs};
 use crate::device;
+use crate::exit::Status;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,6 +37,10 @@ const DIMENSIONS: [(&str, Dimension); 5] = [
 pub struct Args {
     #[command(flatten)]
     sim: SimArgs,
+
+    /// The other commands take this, so it is an easy slip.
+    #[arg(short, long, hide = true)]
+    gpu: Option<String>,
 
     #[command(flatten)]
     request: Request,
@@ -73,6 +78,10 @@ impl Request {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(gpu) = args.gpu {
+        let message = format!("use --sim {gpu} for a software GPU, or --device N for a real one");
+        return Err(Status::BadInput.error(message));
+    }
     match args.sim.sim {
         Some(gpu) => simulated::collect(gpu, &args.kernel, &args.request)?,
         None => device::collect(&args.device, &args.request)?,
