@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use aqlprofile_kfd::doctor::Finding;
+use aqlprofile_kfd::lease::LeaseError;
+
+/// Why the tool could not do something. None of these stops the program.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    #[error(
+        "this HSA runtime's tool table has a layout that is not known ({0}), so nothing is \
+         profiled; the layouts of ROCr 5.2 to 6.3 are known"
+    )]
+    UnknownTable(String),
+    #[error("a cooperative queue is shared by the whole GPU, so its kernels are not profiled")]
+    CooperativeQueue,
+    #[error("a queue could not be intercepted, so its kernels are not profiled: {0}")]
+    Interception(Box<Error>),
+    #[error(
+        "it shared the GPU with another kernel, because one of them ran for more than {0:?} \
+         while the other waited"
+    )]
+    Overlapped(Duration),
+    #[error("its queue was full and waiting for the program, which ROCr 5 cannot recover from")]
+    QueueFull,
+    #[error("its queue was destroyed before it ended")]
+    Abandoned,
+    #[error("the profiler panicked: {0}")]
+    Panic(String),
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
+    #[error("{0}")]
+    Health(Finding),
+    #[error("counting without a lease on the GPU: {0}")]
+    NoLease(LeaseError),
+    #[error(transparent)]
+    Busy(LeaseError),
+    #[error(transparent)]
+    Runtime(#[from] aqlprofile_hsa::Error),
+    #[error(transparent)]
+    Profile(#[from] aqlprofile::Error),
+}

@@ -1,0 +1,289 @@
+use std::collections::{HashMap, HashSet};
+use std::error::Error as StdError;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use aqlprofile::input::KernelFilter;
+use aqlprofile_hsa::{Gpu, Runtime};
+use aqlprofile_kfd::System;
+
+use super::trace_files::TraceFiles;
+use super::{
+    Chip, DispatchRecord, EXTENSION, GpuRecord, KernelRecord, Measure, ObjectRecord, ProcessRecord,
+    Record, SETTINGS_VARIABLE, Settings, rank,
+};
+use crate::{
+    Choice, Counters, Dispatch, Error, LoadedKernel, LoadedObject, Measurement, Options, Profiler,
+    lock,
+};
+
+/// The profiler behind `aqlprofile run`.
+pub struct Recorder {
+    settings: Settings,
+    filter: KernelFilter,
+    runtime: OnceLock<Runtime>,
+    log: Log,
+    traces: Option<TraceFiles>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By index.
+    gpus: HashMap<usize, GpuState>,
+    /// Whether each kernel that has run passes the filter. Those that do have been described.
+    accepted: HashMap<u64, bool>,
+    /// The group of each counted dispatch that is in flight.
+    groups: HashMap<u64, usize>,
+    problems: HashSet<String>,
+}
+
+struct GpuState {
+    groups: Result<Vec<Counters>, String>,
+    counted: u64,
+}
+
+/// One write per record and no buffer, so that a crash loses nothing.
+struct Log {
+    path: PathBuf,
+    file: Mutex<Option<File>>,
+}
+
+/// With no file to write to, the program's standard error is the only way to reach the user.
+fn complain(message: std::fmt::Arguments) {
+    let _ = writeln!(io::stderr(), "aqlprofile: {message}");
+}
+
+impl Log {
+    /// Process ids repeat across hosts and containers, and one process may start the runtime twice.
+    fn create(directory: &Path) -> io::Result<Self> {
+        let pid = std::process::id();
+        let mut path = directory.join(format!("{pid}.{EXTENSION}"));
+        let mut attempt = 1;
+        loop {
+            match File::create_new(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+                file => return Ok(Self { path, file: Mutex::new(Some(file?)) }),
+            }
+            path = directory.join(format!("{pid}-{attempt}.{EXTENSION}"));
+        }
+    }
+
+    fn write(&self, record: &Record) {
+        let Ok(mut line) = serde_json::to_vec(record) else { return };
+        line.push(b'\n');
+        let mut file = lock(&self.file);
+        if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(&line)) {
+            complain(format_args!("recording stops here: {}: {error}", self.path.display()));
+            *file = None;
+        }
+    }
+}
+
+impl Recorder {
+    pub fn from_environment() -> Option<Box<dyn Profiler>> {
+        let Some(path) = std::env::var_os(SETTINGS_VARIABLE).map(PathBuf::from) else {
+            complain(format_args!("nothing is profiled: start the program with `aqlprofile run`"));
+            return None;
+        };
+        let recorder = Self::new(&path).map_err(|error| {
+            complain(format_args!("nothing is profiled: {}: {error}", path.display()))
+        });
+        Some(Box::new(recorder.ok()?))
+    }
+
+    fn new(settings: &Path) -> Result<Self, Box<dyn StdError>> {
+        let settings = Settings::read(settings)?;
+        let filter = settings.filter.compile()?;
+        let log = Log::create(&settings.directory)?;
+        log.write(&Record::Process(ProcessRecord {
+            pid: std::process::id(),
+            name: fs::read_to_string("/proc/self/comm").unwrap_or_default().trim_end().into(),
+            rank: rank(),
+            started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
+                as u64,
+        }));
+        let traces = match &settings.measure {
+            Measure::Trace(tracing) => Some(TraceFiles {
+                root: tracing.directory.clone(),
+                process: log.path.file_stem().unwrap_or_default().into(),
+            }),
+            _ => None,
+        };
+        Ok(Self {
+            settings,
+            filter,
+            runtime: OnceLock::new(),
+            log,
+            traces,
+            state: Mutex::default(),
+        })
+    }
+
+    fn now(&self) -> u64 {
+        self.runtime.get().and_then(|runtime| runtime.now().ok()).unwrap_or(0)
+    }
+
+    fn warn(&self, message: String) {
+        if lock(&self.state).problems.insert(message.clone()) {
+            self.log.write(&Record::Problem(message));
+        }
+    }
+
+    fn describe_gpu(&self, gpu: &Gpu) -> GpuState {
+        let agent = gpu.agent();
+        let chip = agent.as_ref().map_or_else(|_| Chip::new(gpu.name(), gpu.topology()), Chip::of);
+        let (mut plan, mut groups) = (None, Ok(Vec::new()));
+        if let Measure::Count(counting) = &self.settings.measure {
+            plan = chip.position_among(counting.plans.iter().map(|plan| &plan.chip));
+            let counters = |events: &Vec<_>| {
+                Counters::new(events.iter().copied().map(Into::into)).compact(counting.compact)
+            };
+            groups = match (agent, plan) {
+                (Ok(_), Some(plan)) => {
+                    Ok(counting.plans[plan].groups.iter().map(counters).collect())
+                }
+                (Ok(_), None) => {
+                    Err(format!("no counters were planned for its GPU, a {}", gpu.name()))
+                }
+                (Err(error), _) => Err(error.to_string()),
+            };
+        }
+        self.log.write(&Record::Gpu(GpuRecord {
+            index: gpu.index(),
+            node: gpu.node(),
+            chip,
+            plan,
+        }));
+        GpuState { groups, counted: 0 }
+    }
+
+    fn accept_kernel(&self, kernel: &LoadedKernel) -> bool {
+        let accepted = self.filter.accepts_name(kernel.name());
+        if accepted {
+            let registers = kernel.kernel.registers;
+            self.log.write(&Record::Kernel(KernelRecord {
+                id: kernel.id,
+                code_object: kernel.code_object,
+                name: kernel.name().into(),
+                vector_registers: registers.vector,
+                accumulation_registers: registers.accumulation,
+                scalar_registers: registers.scalar,
+            }));
+        }
+        accepted
+    }
+}
+
+impl Profiler for Recorder {
+    fn options(&self) -> Options {
+        Options {
+            patience: self.settings.patience,
+            system: Some(self.settings.sysroot.as_ref().map_or_else(System::host, System::at)),
+            lease_timeout: self.settings.lease_timeout,
+        }
+    }
+
+    fn started(&self, runtime: &Runtime) {
+        let _ = self.runtime.set(runtime.clone());
+    }
+
+    fn choose(&self, dispatch: &Dispatch) -> Choice {
+        let Dispatch { gpu, kernel, .. } = dispatch;
+        let measure = &self.settings.measure;
+        if matches!(measure, Measure::Nothing) {
+            return Choice::Pass;
+        }
+        let state = &mut *lock(&self.state);
+        let accepted =
+            *state.accepted.entry(kernel.id).or_insert_with(|| self.accept_kernel(kernel));
+        if !accepted || !self.filter.accepts_iteration(dispatch.iteration) {
+            return if matches!(measure, Measure::Time) { Choice::Pass } else { Choice::Skip };
+        }
+        let gpu = state.gpus.entry(gpu.index()).or_insert_with(|| self.describe_gpu(gpu));
+        match (measure, &gpu.groups) {
+            (_, Err(reason)) => {
+                self.log.write(&Record::Missed(reason.clone()));
+                Choice::Pass
+            }
+            (Measure::Count(_), Ok(groups)) if groups.is_empty() => Choice::Pass,
+            (Measure::Count(counting), Ok(groups)) => {
+                let group = (gpu.counted / counting.interval.max(1) % groups.len() as u64) as usize;
+                gpu.counted += 1;
+                state.groups.insert(dispatch.id, group);
+                Choice::Count(groups[group].clone())
+            }
+            (Measure::Trace(tracing), _) => Choice::Trace(tracing.config()),
+            (Measure::Time | Measure::Nothing, _) => Choice::Time,
+        }
+    }
+
+    fn completed(&self, dispatch: &Dispatch, measurement: Measurement<'_>) {
+        let group = lock(&self.state).groups.remove(&dispatch.id);
+        let saved = self.traces.iter().flat_map(|files| {
+            measurement.traces.iter().map(|trace| files.save_trace(dispatch.id, trace))
+        });
+        let traces = match saved.collect() {
+            Ok(traces) => traces,
+            Err(error) => {
+                return self
+                    .log
+                    .write(&Record::Missed(format!("its trace was not saved: {error}")));
+            }
+        };
+        self.log.write(&Record::Dispatch(DispatchRecord {
+            id: dispatch.id,
+            iteration: dispatch.iteration,
+            gpu: dispatch.gpu.index(),
+            queue: dispatch.queue,
+            thread: dispatch.thread,
+            kernel: dispatch.kernel.id,
+            grid: dispatch.packet.grid_size,
+            workgroup: dispatch.packet.workgroup_size,
+            group_bytes: dispatch.packet.group_segment_size,
+            private_bytes: dispatch.packet.private_segment_size,
+            start: measurement.time.start,
+            end: measurement.time.end,
+            counts: group.zip(measurement.counters.map(|results| results.words().to_vec())),
+            traces,
+        }));
+    }
+
+    fn missed(&self, dispatch: &Dispatch, reason: &Error) {
+        lock(&self.state).groups.remove(&dispatch.id);
+        self.log.write(&Record::Missed(reason.to_string()));
+    }
+
+    fn code_object_loaded(&self, object: &LoadedObject) {
+        let gpu = self.runtime.get().and_then(|runtime| runtime.gpu(object.code.gpu).ok());
+        let file = self.traces.as_ref().and_then(|files| {
+            let failed = |error| self.warn(format!("{} was not saved: {error}", object.code.uri));
+            files.save_code_object(object).map_err(failed).ok()
+        });
+        self.log.write(&Record::Loaded(ObjectRecord {
+            id: object.id,
+            node: gpu.map_or(0, |gpu| gpu.node()),
+            uri: object.code.uri.clone(),
+            base: object.code.load_base,
+            size: object.code.load_size,
+            delta: object.code.load_delta,
+            time: self.now(),
+            file,
+        }));
+    }
+
+    fn code_object_unloading(&self, object: &LoadedObject) {
+        let mut state = lock(&self.state);
+        for kernel in &object.kernels {
+            state.accepted.remove(&kernel.id);
+        }
+        self.log.write(&Record::Unloaded { id: object.id, time: self.now() });
+    }
+
+    fn problem(&self, error: &Error) {
+        self.warn(error.to_string());
+    }
+}
