@@ -11,23 +11,23 @@ pub struct TraceArgs {
 
     /// The shader engines to trace, numbered across XCDs [default: 0x11]
     #[arg(long, value_name = "MASK", value_parser = number::<u64>, requires = "trace")]
-    se_mask: Option<u64>,
+    pub se_mask: Option<u64>,
 
     /// The compute unit (from gfx10, the WGP) to trace in each engine [default: 0]
     #[arg(long, value_name = "N", requires = "trace")]
-    target_cu: Option<u32>,
+    pub target_cu: Option<u32>,
 
     /// Its SIMDs to trace; exactly one from gfx10 [default: all, or the last]
     #[arg(long, value_name = "MASK", value_parser = number::<u32>, requires = "trace")]
-    simd_mask: Option<u32>,
+    pub simd_mask: Option<u32>,
 
     /// The buffer that the engines share, as in 512K, 64M or 8G [default: 192M]
     #[arg(long, value_name = "SIZE", value_parser = size, requires = "trace")]
-    buffer_size: Option<u64>,
+    pub buffer_size: Option<u64>,
 
     /// Record when waves start and end, but not their instructions
     #[arg(long, requires = "trace")]
-    occupancy: bool,
+    pub occupancy: bool,
 }
 
 impl TraceArgs {

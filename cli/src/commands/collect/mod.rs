@@ -89,7 +89,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn dimension_parser() -> impl TypedValueParser<Value = Dimension> {
+pub(super) fn dimension_parser() -> impl TypedValueParser<Value = Dimension> {
     PossibleValuesParser::new(DIMENSIONS.map(|(name, _)| name)).try_map(|typed| {
         let found = DIMENSIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed));
         found.map(|&(_, dimension)| dimension).ok_or("there is no such dimension")

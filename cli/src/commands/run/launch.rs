@@ -1,0 +1,192 @@
+//! Running the program with the tool library inside it.
+
+use std::ffi::{OsStr, OsString, c_int, c_void};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use anyhow::{Context, Result};
+use aqlprofile_tool::recording::{SETTINGS_VARIABLE, Settings};
+
+use crate::args::NamedGpu;
+use crate::exit::Status;
+use crate::pretend;
+
+const TOOLS_VARIABLE: &str = "HSA_TOOLS_LIB";
+
+/// How one run ended.
+pub struct Ending {
+    /// As a shell would report it.
+    pub code: u8,
+    /// What to tell the user, unless the run was a success.
+    pub failure: Option<String>,
+}
+
+impl Ending {
+    pub const SUCCESS: Self = Self { code: 0, failure: None };
+
+    fn new(status: ExitStatus, interruption: Option<c_int>) -> Self {
+        let (code, failure) = match (status.code(), status.signal(), interruption) {
+            (Some(0), _, None) => return Self::SUCCESS,
+            (Some(0), _, Some(signal)) => (128 + signal, format!("interrupted by signal {signal}")),
+            (Some(code), ..) => (code, format!("the program exited with code {code}")),
+            (None, signal, _) => {
+                (128 + signal.unwrap_or(0), format!("the program died of {status}"))
+            }
+        };
+        Self { code: code as u8, failure: Some(failure) }
+    }
+}
+
+pub struct Launcher<'a> {
+    program: &'a [OsString],
+    sim: Option<&'a NamedGpu>,
+    tool: PathBuf,
+    /// Where standard input stood, if it is a file, so that every pass reads the same.
+    input_offset: libc::off_t,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(program: &'a [OsString], sim: Option<&'a NamedGpu>) -> Result<Self> {
+        let tool = pretend::library("libaqlprofile_tool.so", "aqlprofile-tool")?;
+        // SAFETY: this only asks for the offset; a pipe or terminal answers -1.
+        let input_offset = unsafe { libc::lseek(libc::STDIN_FILENO, 0, libc::SEEK_CUR) };
+        let launcher = Self { program, sim, tool, input_offset };
+        // Whatever is missing, say so before the first pass is announced.
+        launcher.command()?;
+        Ok(launcher)
+    }
+
+    fn command(&self) -> Result<Command> {
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]);
+        command.env(
+            TOOLS_VARIABLE,
+            tool_list(self.tool.as_os_str(), std::env::var_os(TOOLS_VARIABLE)),
+        );
+        // Otherwise a runtime built with rocprofiler-register ignores the list.
+        command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
+        if let Some(gpu) = self.sim {
+            pretend::configure(&mut command, &gpu.name)?;
+        }
+        Ok(command)
+    }
+
+    pub fn run(&self, settings: &Settings) -> Result<Ending> {
+        let file = settings.directory.join("settings.json");
+        settings.write(&file).with_context(|| format!("cannot write {}", file.display()))?;
+        if self.input_offset >= 0 {
+            // SAFETY: nothing in this process reads standard input.
+            unsafe { libc::lseek(libc::STDIN_FILENO, self.input_offset, libc::SEEK_SET) };
+        }
+        let mut command = self.command()?;
+        let relay = SignalRelay::install();
+        let mut child = command.env(SETTINGS_VARIABLE, file).spawn().map_err(|error| {
+            let status = match error.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => Status::BadInput,
+                _ => Status::Failed,
+            };
+            status.error(format!("cannot run {}: {error}", self.program[0].display()))
+        })?;
+        relay.relay_to(child.id());
+        let status = child.wait().context("cannot wait for the program")?;
+        Ok(Ending::new(status, relay.received()))
+    }
+}
+
+/// The runtime splits its list at spaces, and takes a backslash as an escape.
+fn tool_list(ours: &OsStr, others: Option<OsString>) -> OsString {
+    let mut list = Vec::new();
+    for &byte in ours.as_bytes() {
+        list.extend(b" \"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+    }
+    if let Some(others) = others.filter(|others| !others.is_empty()) {
+        list.extend([b" ", others.as_bytes()].concat());
+    }
+    OsString::from_vec(list)
+}
+
+static CHILD: AtomicI32 = AtomicI32::new(0);
+static RECEIVED: AtomicI32 = AtomicI32::new(0);
+
+/// While it lives, a signal that would end us ends the program instead, and we go on to write out
+/// what was gathered.
+struct SignalRelay(Vec<(c_int, libc::sigaction)>);
+
+extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    RECEIVED.store(signal, Ordering::SeqCst);
+    let child = CHILD.load(Ordering::SeqCst);
+    // SAFETY: the kernel passes a valid `info`, and `kill` may be called from a handler.
+    unsafe {
+        // A key press reaches the whole foreground group by itself.
+        let from_keyboard = signal != libc::SIGHUP && (*info).si_code > 0;
+        if child != 0 && !from_keyboard {
+            libc::kill(child, signal);
+        }
+    }
+}
+
+impl SignalRelay {
+    fn install() -> Self {
+        let signals = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+        // SAFETY: a zeroed `sigaction` is valid, and the handler only uses atomics and `kill`.
+        let replaced = signals.into_iter().filter_map(|signal| unsafe {
+            let (mut before, mut action): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut before);
+            // Under `nohup`, the program must inherit that the signal is ignored.
+            (before.sa_sigaction != libc::SIG_IGN).then(|| {
+                action.sa_sigaction = relay as *const () as usize;
+                action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+                libc::sigaction(signal, &action, std::ptr::null_mut());
+                (signal, before)
+            })
+        });
+        Self(replaced.collect())
+    }
+
+    fn relay_to(&self, child: u32) {
+        CHILD.store(child as i32, Ordering::SeqCst);
+        if let Some(early) = self.received() {
+            // SAFETY: our own child, which has not been waited for.
+            unsafe { libc::kill(child as i32, early) };
+        }
+    }
+
+    fn received(&self) -> Option<c_int> {
+        Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
+    }
+}
+
+impl Drop for SignalRelay {
+    fn drop(&mut self) {
+        CHILD.store(0, Ordering::SeqCst);
+        for (signal, before) in &self.0 {
+            // SAFETY: this puts back what `install` found.
+            unsafe { libc::sigaction(*signal, before, std::ptr::null_mut()) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tool_joins_those_that_the_user_named() {
+        let ours = OsStr::new("/my tools/lib.so");
+        assert_eq!(tool_list(ours, Some("".into())), r"/my\ tools/lib.so");
+        assert_eq!(tool_list(ours, Some("a.so b.so".into())), r"/my\ tools/lib.so a.so b.so");
+    }
+
+    #[test]
+    fn endings_have_a_shells_codes() {
+        let code = |raw, signal| Ending::new(ExitStatus::from_raw(raw), signal).code;
+        assert_eq!(code(0, None), 0);
+        assert_eq!(code(7 << 8, None), 7);
+        assert_eq!(code(libc::SIGSEGV, None), 139);
+        assert_eq!(code(0, Some(libc::SIGINT)), 130);
+    }
+}
