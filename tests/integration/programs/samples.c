@@ -1,7 +1,9 @@
 /* Samples PCs through the runtime's extension, and prints how many fell on each of a kernel's
  * first four dwords.
  *
- * samples CODE_OBJECT BUFFER_BYTES DISPATCHES
+ * samples CODE_OBJECT BUFFER_BYTES DISPATCHES [stall]
+ *
+ * With "stall", the receiver takes nothing until the dispatches have ended.
  */
 #include "common.h"
 
@@ -9,10 +11,12 @@
 #include <hsa/hsa_ven_amd_pc_sampling.h>
 
 static uint64_t entry, hits[4], lost;
+static hsa_signal_t stalled;
 
 static void receive(void *client, size_t bytes, size_t lost_now, hsa_ven_amd_pcs_data_copy_callback_t copy,
                     void *runtime) {
   (void)client;
+  wait_for_zero(stalled);
   perf_sample_hosttrap_v1_t *samples = malloc(bytes + 1);
   CHECK(copy(runtime, bytes, samples));
   for (size_t i = 0; i < bytes / sizeof *samples; i++) {
@@ -24,8 +28,9 @@ static void receive(void *client, size_t bytes, size_t lost_now, hsa_ven_amd_pcs
 }
 
 int main(int argc, char **argv) {
-  REQUIRE(argc == 4);
+  REQUIRE(argc >= 4);
   CHECK(hsa_init());
+  stalled = create_signal(argc > 4);
   hsa_agent_t gpu = find_agent(HSA_DEVICE_TYPE_GPU, 0);
   hsa_queue_t *queue = create_queue(gpu);
   uint64_t kernel = find_kernel(load(gpu, read_file(argv[1]), NULL), gpu, "fill.kd");
@@ -39,6 +44,7 @@ int main(int argc, char **argv) {
   CHECK(hsa_ven_amd_pcs_start(session));
   for (long i = 0; i < atol(argv[3]); i++) launch(queue, kernel, 1048576, (hsa_signal_t){0});
   drain(queue);
+  hsa_signal_store_screlease(stalled, 0);
   CHECK(hsa_ven_amd_pcs_flush(session));
   CHECK(hsa_ven_amd_pcs_stop(session));
   CHECK(hsa_ven_amd_pcs_destroy(session));

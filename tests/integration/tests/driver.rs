@@ -105,4 +105,11 @@ fn a_runtime_that_samples_pcs_gets_the_known_distribution() {
             assert_eq!(succeed(&mut program), expected, "{gpu}, {buffer_bytes}");
         }
     }
+
+    // A receiver that is stuck loses samples, and does not hang the program.
+    let mut program = runtime.pretend(runtime.c_program("samples"), "mi210");
+    let output = succeed(program.arg(runtime.code_object("mi210")).args(["4096", "1000", "stall"]));
+    let total: u64 = output.split_whitespace().filter_map(|word| word.parse::<u64>().ok()).sum();
+    assert!(!output.ends_with("lost 0\n"), "{output}");
+    assert_eq!(total, if runtime.is_modern() { 32_000 } else { 0 }, "{output}");
 }

@@ -124,8 +124,11 @@ impl Samples {
 
         if stored > 0 {
             self.waiting_since = None;
-        } else if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-            // The runtime counts what was offered beyond the capacity as lost.
+        } else if offered > capacity
+            || self.waiting_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+        {
+            // The runtime counts what was offered beyond the capacity as lost. Once some is, later
+            // dispatches do not wait again.
             control.cursor += self.count - self.sent;
             self.sent = self.count;
         }
