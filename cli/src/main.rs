@@ -1,5 +1,4 @@
 //! The `aqlprofile` command.
-#![allow(dead_code, unused_imports)]
 
 mod args;
 mod commands;

@@ -8,5 +8,5 @@ mod text;
 
 pub use self::cell::Cell;
 pub use self::report::{Column, Format, Report};
-pub use self::streams::{Look, Stdout, error, message, note, stdout, warn};
+pub use self::streams::{Look, error, message, note, stdout, warn};
 pub use self::text::{count, grouped, printable, spreadsheet_text, write_json};
