@@ -1,6 +1,6 @@
 //! Where encoders put their packets.
 //!
-//! Each encoder is written once, against [`Sink`]. Run on a [`Length`] it gives its exact size,
+//! Each encoder is written once, against a sink. Run on a [`Length`] it gives its exact size,
 //! and run on a [`Filler`] it writes, so the two cannot disagree.
 
 pub(crate) trait Sink: Sized {
@@ -11,33 +11,29 @@ pub(crate) trait Sink: Sized {
 
     /// Replaces dwords that were put earlier.
     fn patch<const N: usize>(&mut self, at: usize, dwords: [u32; N]);
+}
+
+/// A sink that can exploit repetition: a `Length` multiplies, and a `Filler` uses vectors.
+pub(crate) trait BulkSink: Sink {
+    /// Runs `encode` on each item. Each run must put as many dwords.
+    fn put_alike<T>(
+        &mut self,
+        items: impl ExactSizeIterator<Item = T>,
+        encode: impl FnMut(&mut Self, T),
+    );
 
     /// Puts the first `keep` dwords of each item's `N`. The rest may spill into the space of
     /// what follows, which lets whole vector registers be stored.
-    #[inline]
     fn put_spilling<T, const N: usize>(
         &mut self,
         items: &[T],
         keep: usize,
         dwords: impl Fn(&T) -> [u32; N],
-    ) {
-        items
-            .iter()
-            .flat_map(|item| dwords(item).into_iter().take(keep))
-            .for_each(|dword| self.put([dword]));
-    }
+    );
 
-    /// Runs `encode` on each item. Each run must put as many dwords.
-    #[inline]
-    fn put_alike<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
-        items.iter().for_each(|item| encode(self, item));
-    }
-
-    /// Runs `encode` with 0, 1, and so on. Each run must put as many dwords.
-    #[inline]
-    fn repeat(&mut self, times: u8, mut encode: impl FnMut(&mut Self, u8)) {
-        (0..times).for_each(|turn| encode(self, turn));
-    }
+    /// Puts a third stretch of `len` dwords, which differs from the last as that did from the
+    /// one before.
+    fn extrapolate(&mut self, len: usize);
 }
 
 /// Counts dwords and keeps none.
@@ -66,6 +62,21 @@ impl Sink for Length {
 
     #[inline]
     fn patch<const N: usize>(&mut self, _: usize, _: [u32; N]) {}
+}
+
+impl BulkSink for Length {
+    #[inline(always)]
+    fn put_alike<T>(
+        &mut self,
+        mut items: impl ExactSizeIterator<Item = T>,
+        mut encode: impl FnMut(&mut Self, T),
+    ) {
+        let (count, start) = (items.len(), self.0);
+        if let Some(first) = items.next() {
+            encode(self, first);
+            self.0 = start + count * (self.0 - start);
+        }
+    }
 
     #[inline]
     fn put_spilling<T, const N: usize>(
@@ -78,15 +89,8 @@ impl Sink for Length {
     }
 
     #[inline]
-    fn put_alike<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
-        if let Some(first) = items.first() {
-            self.0 += items.len() * Self::of(|length| encode(length, first));
-        }
-    }
-
-    #[inline]
-    fn repeat(&mut self, times: u8, mut encode: impl FnMut(&mut Self, u8)) {
-        self.0 += usize::from(times) * Self::of(|length| encode(length, 0));
+    fn extrapolate(&mut self, len: usize) {
+        self.0 += len;
     }
 }
 
@@ -119,6 +123,22 @@ impl Sink for Filler<'_> {
     fn patch<const N: usize>(&mut self, at: usize, dwords: [u32; N]) {
         self.buffer[at..at + N].copy_from_slice(&dwords);
     }
+}
+
+impl BulkSink for Filler<'_> {
+    #[inline(always)]
+    fn put_alike<T>(
+        &mut self,
+        items: impl ExactSizeIterator<Item = T>,
+        mut encode: impl FnMut(&mut Self, T),
+    ) {
+        // A local copy stays in registers, where `self` would be stored after every packet.
+        let mut local = Filler { buffer: std::mem::take(&mut self.buffer), len: self.len };
+        for item in items {
+            encode(&mut local, item);
+        }
+        *self = local;
+    }
 
     #[inline(always)]
     fn put_spilling<T, const N: usize>(
@@ -135,12 +155,14 @@ impl Sink for Filler<'_> {
         self.len += keep * items.len();
     }
 
-    #[inline(always)]
-    fn put_alike<T>(&mut self, items: &[T], encode: impl Fn(&mut Self, &T)) {
-        // A local copy stays in registers, where `self` would be stored after every packet.
-        let mut local = Filler { buffer: std::mem::take(&mut self.buffer), len: self.len };
-        items.iter().for_each(|item| encode(&mut local, item));
-        *self = local;
+    #[inline]
+    fn extrapolate(&mut self, len: usize) {
+        let (earlier, next) = self.buffer[self.len - 2 * len..self.len + len].split_at_mut(2 * len);
+        let (first, second) = earlier.split_at(len);
+        for (next, (first, second)) in next.iter_mut().zip(first.iter().zip(second)) {
+            *next = second.wrapping_add(second.wrapping_sub(*first));
+        }
+        self.len += len;
     }
 }
 

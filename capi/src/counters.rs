@@ -78,7 +78,7 @@ impl aqlprofile_pmc_profile_t {
     /// # Safety
     ///
     /// `events` is null or holds `event_count` events.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn layout(&self) -> Result<Layout> {
         let agent = agents::registered(self.agent)?;
         // SAFETY: the caller vouches for the array.

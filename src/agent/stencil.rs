@@ -8,7 +8,7 @@ use std::array;
 use aqlprofile_pm4::{CopyData, SetUconfigReg};
 
 use super::access::Reader;
-use crate::stream::Sink;
+use crate::stream::BulkSink;
 
 /// A selection, a copy of the low half, a copy of the high half, and one dword of padding.
 type Row = [u32; 16];
@@ -83,13 +83,13 @@ impl Stencil {
 
     /// Reads a 64-bit counter at each place. Another packet must follow.
     #[inline(always)]
-    pub fn put_wide(&self, out: &mut impl Sink, places: &[Place]) {
+    pub fn put_wide(&self, out: &mut impl BulkSink, places: &[Place]) {
         out.put_spilling(places, Self::WIDE, |place| sum::<16>(&self.0, &place.0));
     }
 
     /// Reads a 32-bit counter at each place. Another packet must follow.
     #[inline(always)]
-    pub fn put_narrow(&self, out: &mut impl Sink, places: &[Place]) {
+    pub fn put_narrow(&self, out: &mut impl BulkSink, places: &[Place]) {
         out.put_spilling(places, Self::NARROW, |place| sum::<12>(&self.0, &place.0));
     }
 }

@@ -6,7 +6,7 @@ use super::encoder::Encoder;
 use super::read::{PlacedRead, reads_by_place};
 use super::slots::{Assignment, HIDDEN};
 use crate::agent::block_info::Method;
-use crate::stream::{Filler, Length, Sink};
+use crate::stream::{BulkSink, Filler, Length};
 use crate::{Agent, Error, Event, Options, Result};
 
 /// Streams start on multiples of this many dwords in a command buffer, as the kernel's do.
@@ -57,7 +57,7 @@ impl Layout {
     }
 
     /// Lays out events that are not yet in a slice.
-    #[inline]
+    #[inline(always)]
     pub fn from_events(
         agent: &Agent,
         events: impl ExactSizeIterator<Item = Event>,
@@ -141,7 +141,7 @@ impl Layout {
     /// Writes a stream to the start of `buffer` and returns that part. Allocates nothing.
     ///
     /// `results_address` is where the GPU sees the result buffer, a multiple of 8.
-    #[inline]
+    #[inline(always)]
     pub fn encode<'b>(
         &self,
         stream: Stream,
@@ -177,8 +177,8 @@ impl Layout {
         start..start + self.stream_dwords(stream)
     }
 
-    #[inline]
-    fn put(&self, stream: Stream, results_address: u64, out: &mut impl Sink) {
+    #[inline(always)]
+    fn put(&self, stream: Stream, results_address: u64, out: &mut impl BulkSink) {
         let encoder = Encoder::new(self, results_address);
         match stream {
             Stream::Start => encoder.start(out),

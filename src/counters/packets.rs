@@ -28,7 +28,7 @@ impl<M: Memory> CounterPackets<M> {
     }
 
     /// As [`new`](Self::new), encoding in `scratch`. Reusing it saves an allocation each time.
-    #[inline]
+    #[inline(always)]
     pub fn with_scratch(layout: Layout, memory: M, scratch: &mut Vec<u32>) -> Result<Self> {
         let requests = [
             (layout.result_bytes(), BufferKind::Results),

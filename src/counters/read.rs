@@ -1,6 +1,6 @@
 //! The read stream: copy every counter, at every place, to its word of the results.
 
-use aqlprofile_pm4::{CopyData, EventWrite, SetUconfigReg};
+use aqlprofile_pm4::{CopyData, EventWrite, PredExec, SetUconfigReg};
 
 use super::Needs;
 use super::encoder::{BROADCAST, Encoder, Region, Selection};
@@ -9,7 +9,7 @@ use crate::Block;
 use crate::agent::Prepared;
 use crate::agent::block_info::{BlockInfo, Method, SlotPackets};
 use crate::agent::stencil::Stencil;
-use crate::stream::{Length, Sink};
+use crate::stream::{BulkSink, Length};
 
 /// The most that reading one counter at one place takes: a selection and three copies.
 const LONGEST_READ: usize = SetUconfigReg::DWORDS + 3 * CopyData::DWORDS;
@@ -42,14 +42,26 @@ pub(super) fn reads_by_place(agent: &Prepared, assignment: &Assignment) -> Vec<P
 
 impl Encoder<'_> {
     #[inline]
-    pub fn read(&self, out: &mut impl Sink) {
+    pub fn read(&self, out: &mut impl BulkSink) {
         self.chip_command(out, &self.control.sample);
         if self.needs(Needs::DIE) {
             self.read_dies(out);
         }
         let Assignment { die_words, xcc_words, .. } = self.layout.assignment;
-        out.repeat(self.agent.geometry.xccs, |out, xcc| {
-            self.read_xcc(out, xcc, self.word_address(die_words + u32::from(xcc) * xcc_words));
+        let first_xcc = out.len();
+        let mut xcc_dwords = 0usize;
+        out.put_alike(0..self.agent.geometry.xccs, |out, xcc| {
+            // From one XCC to the next, only the predicate and the low address dwords change.
+            let header = PredExec::new(1 << xcc, xcc_dwords.saturating_sub(PredExec::DWORDS));
+            if let Some(header) = header.filter(|_| xcc >= 2 && !self.results_span_4_gib) {
+                out.extrapolate(xcc_dwords);
+                out.patch(out.len() - xcc_dwords, header.dwords());
+            } else {
+                self.read_xcc(out, xcc, self.word_address(die_words + u32::from(xcc) * xcc_words));
+            }
+            if xcc == 0 {
+                xcc_dwords = out.len() - first_xcc;
+            }
         });
         self.agent.access.flush(out, self.results_address, self.layout.result_bytes() as u64);
     }
@@ -59,7 +71,7 @@ impl Encoder<'_> {
         self.results_address.wrapping_add(8 * u64::from(word))
     }
 
-    fn read_dies(&self, out: &mut impl Sink) {
+    fn read_dies(&self, out: &mut impl BulkSink) {
         for (counter, slot, _) in self.on_dies() {
             let address = self.word_address(counter.word);
             self.on_first_xcc(out, |out| self.read_here(out, counter, slot, address));
@@ -67,7 +79,7 @@ impl Encoder<'_> {
     }
 
     #[inline]
-    fn read_xcc(&self, out: &mut impl Sink, xcc: u8, address: u64) {
+    fn read_xcc(&self, out: &mut impl BulkSink, xcc: u8, address: u64) {
         let mut region = self.region(out, xcc);
         let mut selection = self.broadcast(out);
         if let Some(block) = self.agent.target.chip().counters.read_first
@@ -91,7 +103,13 @@ impl Encoder<'_> {
 
     /// Reads each counter at each of its places in an XCC. Nearly all of a stream is made here.
     #[inline(always)]
-    fn read_band(&self, out: &mut impl Sink, region: &mut Region, band: &[Counter], address: u64) {
+    fn read_band(
+        &self,
+        out: &mut impl BulkSink,
+        region: &mut Region,
+        band: &[Counter],
+        address: u64,
+    ) {
         let block = self.block(&band[0]);
         if block.is_on_die() {
             return;
@@ -109,12 +127,12 @@ impl Encoder<'_> {
             stencil.aimed(counter.instance, address + 8 * u64::from(counter.word))
         };
         if dwords == Stencil::WIDE {
-            out.put_alike(band, |out, counter| {
+            out.put_alike(band.iter(), |out, counter| {
                 out.put(broadcast);
                 stencil(counter).put_wide(out, places);
             });
         } else {
-            out.put_alike(band, |out, counter| {
+            out.put_alike(band.iter(), |out, counter| {
                 out.put(broadcast);
                 stencil(counter).put_narrow(out, places);
             });
@@ -124,7 +142,7 @@ impl Encoder<'_> {
     /// The same packets, one at a time, for the cases that a stencil does not cover.
     fn read_band_slowly(
         &self,
-        out: &mut impl Sink,
+        out: &mut impl BulkSink,
         region: &mut Region,
         band: &[Counter],
         address: u64,
@@ -143,14 +161,14 @@ impl Encoder<'_> {
 
     fn read_counter(
         &self,
-        out: &mut impl Sink,
+        out: &mut impl BulkSink,
         block: &BlockInfo,
         counter: &Counter,
         address: u64,
     ) {
         let slot = block.slot(counter.instance, counter.slot);
         out.put(self.control.select(BROADCAST));
-        out.put_alike(&block.places, |out, place| {
+        out.put_alike(block.places.iter(), |out, place| {
             out.put(self.control.select(place.index() | u32::from(counter.instance)));
             self.read_here(out, counter, slot, address.wrapping_add(place.byte_offset().into()));
         });
@@ -158,7 +176,7 @@ impl Encoder<'_> {
 
     fn read_by_place(
         &self,
-        out: &mut impl Sink,
+        out: &mut impl BulkSink,
         region: &mut Region,
         selection: &mut Selection,
         address: u64,
@@ -173,7 +191,13 @@ impl Encoder<'_> {
 
     /// Reads a counter at the selected place.
     #[inline]
-    fn read_here(&self, out: &mut impl Sink, counter: &Counter, slot: &SlotPackets, address: u64) {
+    fn read_here(
+        &self,
+        out: &mut impl BulkSink,
+        counter: &Counter,
+        slot: &SlotPackets,
+        address: u64,
+    ) {
         if let Some(bank) = &slot.bank {
             bank.control.write(out, counter.slot.into());
         }
@@ -181,7 +205,7 @@ impl Encoder<'_> {
     }
 
     #[inline]
-    fn copy(&self, out: &mut impl Sink, slot: &SlotPackets, address: u64) {
+    fn copy(&self, out: &mut impl BulkSink, slot: &SlotPackets, address: u64) {
         if let Some(both) = slot.both.filter(|_| self.compact) {
             return out.put(both.to(address));
         }

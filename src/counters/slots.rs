@@ -50,7 +50,7 @@ struct Assigner<'a> {
 }
 
 impl Assignment {
-    #[inline]
+    #[inline(always)]
     pub fn new(agent: &Prepared, events: &[Event]) -> Result<Self> {
         let counters = Vec::with_capacity(events.len() + 1);
         let assignment = Self { counters, ..Self::default() };

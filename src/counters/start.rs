@@ -7,11 +7,11 @@ use super::Needs;
 use super::encoder::{BROADCAST, Encoder, Selection};
 use super::slots::Counter;
 use crate::agent::block_info::{BankPackets, Method};
-use crate::stream::Sink;
+use crate::stream::BulkSink;
 
 impl Encoder<'_> {
     #[inline]
-    pub fn start(&self, out: &mut impl Sink) {
+    pub fn start(&self, out: &mut impl BulkSink) {
         let Self { control, layout, .. } = self;
         let waits = !layout.options.concurrent;
         if waits {
@@ -35,7 +35,7 @@ impl Encoder<'_> {
             let may_conflict = block.needs.has(Needs::WGP_CHECK);
             if block.method == Method::Select && !self.compact && !may_conflict {
                 // The usual case, with nothing left to decide for each counter.
-                out.put_alike(band, |out, counter| {
+                out.put_alike(band.iter(), |out, counter| {
                     out.put(control.select(block.select_index(counter.instance)));
                     block.slot(counter.instance, counter.slot).select.write(out, counter.select);
                     block.after_select.iter().for_each(|command| command.put(out));
@@ -56,7 +56,7 @@ impl Encoder<'_> {
         }
     }
 
-    fn program(&self, out: &mut impl Sink, selection: &mut Selection, counter: &Counter) {
+    fn program(&self, out: &mut impl BulkSink, selection: &mut Selection, counter: &Counter) {
         let block = self.block(counter);
         let slot = block.slot(counter.instance, counter.slot);
         if counter.selects_each_wgp {
@@ -94,7 +94,7 @@ impl Encoder<'_> {
     }
 
     /// Zeroes and releases each used instance on a die, block by block from the highest number.
-    fn start_dies(&self, out: &mut impl Sink) {
+    fn start_dies(&self, out: &mut impl BulkSink) {
         let instances = self.on_dies().filter(|(counter, ..)| counter.slot == 0);
         let first_block = instances.clone().next().map(|(counter, ..)| counter.block);
         for (position, block) in self.agent.blocks.iter().enumerate().rev() {
@@ -114,7 +114,7 @@ impl Encoder<'_> {
     }
 }
 
-fn restart(out: &mut impl Sink, bank: &BankPackets) {
+fn restart(out: &mut impl BulkSink, bank: &BankPackets) {
     bank.control.write(out, bank.clear);
     bank.control.write(out, bank.enable);
 }
