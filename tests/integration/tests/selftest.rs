@@ -38,7 +38,11 @@ fn every_check_passes_on_every_generation() {
             .map(|info| format!("block {}", info.block()))
             .collect();
         let known = ["GRBM_COUNT", "SQ_WAVES", "SQ_WAVES compact"].map(String::from).to_vec();
-        assert_eq!(checks(&report, "ok"), [known, blocks].concat(), "{report:#}");
+        assert_eq!(
+            checks(&report, "ok"),
+            [known, blocks, vec!["trace".into()]].concat(),
+            "{report:#}"
+        );
         assert_eq!(report["simulated"], !sim.is_empty());
         assert_eq!(report["passed"], true);
     }
@@ -46,11 +50,11 @@ fn every_check_passes_on_every_generation() {
 
 #[test]
 #[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
-fn blocks_can_be_left_out() {
-    let report = succeed(&mut selftest(&["--sim", "mi210", "--skip", "TCC,TA"]));
+fn checks_can_be_left_out() {
+    let report = succeed(&mut selftest(&["--sim", "mi210", "--skip", "TCC,trace,TA"]));
     assert_eq!(
         checks(&serde_json::from_str(&report).unwrap(), "skipped"),
-        ["block TA", "block TCC"]
+        ["block TA", "block TCC", "trace"]
     );
 }
 

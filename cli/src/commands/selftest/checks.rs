@@ -4,8 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use aqlprofile::trace::TraceConfig;
 use aqlprofile::{Agent, Block, CounterPackets, Event, Layout, Options};
-use aqlprofile_hsa::{DeviceCounting, Error, Executable, Gpu, Grid, Kernel, Queue, empty_kernels};
+use aqlprofile_hsa::{
+    DeviceCounting, Error, Executable, Gpu, Grid, Kernel, Queue, TraceCapture, empty_kernels,
+};
 
 use crate::output::{count, grouped};
 
@@ -17,9 +20,10 @@ const KERNEL: &str = "aqlprofile_selftest";
 const WAVE_ITEMS: u32 = 64;
 /// The large launch comes first, so that the small one shows whether a start resets the counter.
 const WAVES: [u32; 2] = [16_384, 64];
+const TRACE_BYTES: u64 = 16 << 20;
 const CLOCK_PAUSE: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Check {
     /// `GRBM_COUNT` advances on the device.
     Clock,
@@ -27,13 +31,27 @@ pub enum Check {
     Waves { compact: bool },
     /// Both kinds of stream build and complete, with every slot of every instance in use.
     Block(Block),
+    /// A thread trace of the kernel comes back with something in it.
+    Trace,
 }
 
 impl Check {
     /// Those with known answers come first, as a block might hang the queue.
     pub fn all(agent: &Agent) -> impl Iterator<Item = Self> {
         let known = [Self::Clock, Self::Waves { compact: false }, Self::Waves { compact: true }];
-        known.into_iter().chain(agent.blocks().map(|info| Self::Block(info.block())))
+        known
+            .into_iter()
+            .chain(agent.blocks().map(|info| Self::Block(info.block())))
+            .chain([Self::Trace])
+    }
+
+    /// Parses the name of a check that may be left out.
+    pub fn optional(name: &str) -> aqlprofile::Result<Self> {
+        if name.eq_ignore_ascii_case("trace") {
+            Ok(Self::Trace)
+        } else {
+            name.parse().map(Self::Block)
+        }
     }
 }
 
@@ -44,6 +62,7 @@ impl fmt::Display for Check {
             Self::Waves { compact: false } => f.write_str("SQ_WAVES"),
             Self::Waves { compact: true } => f.write_str("SQ_WAVES compact"),
             Self::Block(block) => write!(f, "block {block}"),
+            Self::Trace => f.write_str("trace"),
         }
     }
 }
@@ -103,6 +122,7 @@ impl<'a> Bench<'a> {
             Check::Clock => self.clock(),
             Check::Waves { compact } => self.waves(compact),
             Check::Block(block) => self.block(block),
+            Check::Trace => self.trace(),
         };
         outcome.unwrap_or_else(|error| {
             self.stuck =
@@ -140,14 +160,29 @@ impl<'a> Bench<'a> {
         Ok(judge_block(&default, &compact))
     }
 
+    fn trace(&self) -> Result<Outcome> {
+        let config = TraceConfig::default().se_mask(1).buffer_bytes(TRACE_BYTES);
+        let mut capture = TraceCapture::start(self.gpu, &config)?;
+        // SAFETY: the kernel touches no memory, and is loaded on this GPU.
+        unsafe { capture.queue().dispatch(&self.kernel, grid(WAVES[0]), &[]) }?;
+        Ok(match capture.stop()?.iter().map(|trace| trace.bytes.len() as u64).sum() {
+            0 => Verdict::Failed.because("the first shader engine traced nothing"),
+            bytes => Verdict::Passed
+                .because(format!("{} bytes from the first shader engine", grouped(bytes))),
+        })
+    }
+
     /// Each event's sum over one launch of the kernel.
     fn count(&mut self, events: &[Event], compact: bool, waves: u32) -> Result<Vec<u64>> {
         let layout = Layout::with_options(self.agent, events, Options::default().compact(compact))?;
         let packets = CounterPackets::new(layout, self.gpu.memory())?;
-        let grid = Grid::linear(waves * WAVE_ITEMS, 256);
         // SAFETY: the kernel touches no memory, and it and the packets were made for this GPU.
-        Ok(unsafe { self.queue.count_dispatch(&packets, &self.kernel, grid, &[]) }?.sums())
+        Ok(unsafe { self.queue.count_dispatch(&packets, &self.kernel, grid(waves), &[]) }?.sums())
     }
+}
+
+fn grid(waves: u32) -> Grid {
+    Grid::linear(waves * WAVE_ITEMS, 256)
 }
 
 /// `advances` has a number for each XCC.

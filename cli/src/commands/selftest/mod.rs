@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use aqlprofile::Block;
 use aqlprofile_hsa::Gpu;
 use aqlprofile_kfd::System;
 
@@ -21,7 +20,7 @@ use crate::pretend;
 const EXAMPLES: &str = "\
 Examples:
   aqlprofile selftest
-  aqlprofile selftest --device 1 --verbose --skip SDMA
+  aqlprofile selftest --device 1 --verbose --skip GCEA,trace
   aqlprofile selftest --sim mi210
 
 It programs every block of counters, so run it on a GPU that nothing else needs.";
@@ -35,9 +34,9 @@ pub struct Args {
     /// Test only this GPU, numbered from 0 as the runtime shows them
     #[arg(short, long, value_name = "INDEX")]
     device: Option<usize>,
-    /// Leave out these blocks
-    #[arg(long, value_name = "BLOCK", value_delimiter = ',')]
-    skip: Vec<Block>,
+    /// Leave out these blocks, or `trace`
+    #[arg(long, value_name = "CHECK", value_delimiter = ',', value_parser = Check::optional)]
+    skip: Vec<Check>,
     /// Name each check before it runs, to find one that ends the process
     #[arg(short, long)]
     verbose: bool,
@@ -135,10 +134,8 @@ fn test(gpu: &Gpu, args: &Args) -> Vec<(String, Outcome)> {
         if args.verbose {
             note(format!("GPU {}: {check}", gpu.index()));
         }
-        let outcome = match check {
-            Check::Block(block) if args.skip.contains(&block) => Verdict::Skipped.because("--skip"),
-            _ => bench.run(check),
-        };
+        let skipped = args.skip.contains(&check);
+        let outcome = if skipped { Verdict::Skipped.because("--skip") } else { bench.run(check) };
         rows.push((check.to_string(), outcome));
     }
     rows
