@@ -1,4 +1,43 @@
 //! Packets that read AMD GPU performance counters and thread traces.
+//!
+//! A profiler names events, and gets three AQL packets to put on a queue around its kernel:
+//! start, read and stop. The GPU copies its counters into a buffer, and this crate says which
+//! value belongs to which event and which part of the chip.
+//!
+//! ```
+//! use aqlprofile::{Agent, Block, CounterPackets, Event, Layout};
+//! use aqlprofile_sim::{Gpu, WaveSize, Workload};
+//!
+//! let agent = Agent::preset("mi300x")?;
+//! let layout = Layout::new(&agent, &[Event::new(Block::SQ, 4)])?; // SQ_WAVES
+//!
+//! // A software GPU stands in for a real one and its memory.
+//! let mut gpu = Gpu::new(&agent);
+//! let packets = CounterPackets::new(layout, gpu.memory().clone())?;
+//! gpu.submit(packets.start())?;
+//! gpu.fire(&Workload::dispatch(1 << 20, WaveSize::Wave64))?;
+//! gpu.submit(packets.read())?;
+//! gpu.submit(packets.stop())?;
+//!
+//! let results = packets.results()?;
+//! assert_eq!(results.sums(), [16_384]);
+//! for sample in results.samples() {
+//!     let place = sample.coordinates();
+//!     println!("XCD {} SE {}: {} waves", place.xcd, place.se, sample.value);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start with |
+//! |---|---|
+//! | Describe a GPU | [`Agent`], [`Target`], [`Topology`] |
+//! | Count events | [`Event`], [`Layout`], [`CounterPackets`], [`Memory`] |
+//! | Trace threads | [`trace`] |
+//! | Use names, metrics and the fewest passes | `catalog`, `metrics` and `passes` (feature `catalog`) |
+//! | Read profilers' input files | `input` (feature `input`) |
+//!
+//! Both features are on by default. The crate does no I/O, has no global state and is all safe
+//! Rust. Its packets are checked against AMD's and on a model; none has run on hardware.
 #![forbid(unsafe_code)]
 
 mod agent;
