@@ -91,9 +91,11 @@ impl Descriptions {
         if !from_header {
             return Err(format!("{} has no description", counter.name));
         }
-        let (prefix, rest) = counter.name.split_once('_').unwrap_or_default();
-        let place = self.glossary.get(prefix).or_else(|| self.glossary.get(&counter.block));
-        let place = place.ok_or_else(|| format!("the glossary lacks {}", counter.block))?;
+        let name = &counter.name;
+        let mut splits = name.rmatch_indices('_').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        let (place, rest) = splits
+            .find_map(|(prefix, rest)| Some((self.glossary.get(prefix)?, rest)))
+            .ok_or_else(|| format!("the glossary lacks the start of {name}"))?;
         Ok((String::new(), format!("At the {place}: {}.", self.spell_out(rest))))
     }
 

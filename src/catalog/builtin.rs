@@ -44,6 +44,15 @@ pub(super) fn entries(target: Target) -> impl Iterator<Item = Entry> {
     })
 }
 
+/// Whether any target has a metric of this name, in any letter case. Counters are easier to tell:
+/// they all have an underscore.
+#[cfg(feature = "input")]
+pub(crate) fn is_builtin_metric(name: &str) -> bool {
+    let mut metrics =
+        ROWS.iter().rev().take_while(|row| matches!(row.meaning, Meaning::Formula(_)));
+    metrics.any(|row| row.name.eq_ignore_ascii_case(name))
+}
+
 /// The families that have this name, in any letter case.
 pub(super) fn families_with(name: &str) -> Vec<&'static str> {
     let rows = ROWS.iter().filter(|row| row.name.eq_ignore_ascii_case(name));

@@ -34,6 +34,8 @@ mod names;
 
 use std::collections::{BTreeMap, HashMap};
 
+#[cfg(feature = "input")]
+pub(crate) use builtin::is_builtin_metric;
 pub(crate) use constants::Constant;
 pub(crate) use entry::Definition;
 pub use entry::{Entry, Origin};

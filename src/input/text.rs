@@ -23,7 +23,7 @@ pub(super) fn parse(builder: &mut Builder<'_>) -> Result<()> {
             if !rest.trim().is_empty() {
                 builder.warn(number, format!("`{key}:` is ignored, as it is by rocprofv3"));
             }
-        } else if key.starts_with("pmc") || words(line).any(looks_like_a_counter) {
+        } else if key.starts_with("pmc") || may_hold_counters(line) {
             let message = format!("expected `pmc:` or `#` at the start of {}", quoted(line));
             return Err(source.fault(Some(number), message));
         } else if !line.is_empty() {
@@ -64,10 +64,7 @@ fn is_separator(char: char) -> bool {
     char.is_whitespace() || ",;\"'\u{2018}\u{2019}\u{201c}\u{201d}\u{200b}".contains(char)
 }
 
-/// To skip a line with such a word might lose counters, where skipping a title loses nothing.
-fn looks_like_a_counter(word: &str) -> bool {
-    let is_camel_case = word.as_bytes().windows(2).any(|pair| {
-        (pair[0].is_ascii_lowercase() || pair[0].is_ascii_digit()) && pair[1].is_ascii_uppercase()
-    });
-    word.contains('_') || (is_camel_case && word.bytes().any(|byte| byte.is_ascii_lowercase()))
+/// To skip such a line might lose counters, where skipping a title loses nothing.
+fn may_hold_counters(line: &str) -> bool {
+    words(line).any(|word| word.contains('_') || crate::catalog::is_builtin_metric(word))
 }

@@ -77,8 +77,17 @@ impl<'a> Reader<'a> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
             Some(Err(error)) => {
-                let message = format!("bad YAML: {}", error.info());
-                Err(self.source.fault(Some(error.marker().line()), message))
+                let line = error.marker().line();
+                let mut message = format!("bad YAML: {}", error.info());
+                let text = self.source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+                if text
+                    .as_bytes()
+                    .windows(2)
+                    .any(|pair| pair[0].is_ascii_alphanumeric() && pair[1] == b'[')
+                {
+                    message += " (between brackets, a name like TCC_HIT[3] needs quotes)";
+                }
+                Err(self.source.fault(Some(line), message))
             }
             None => Err(self.source.fault(None, "bad YAML: the file ends too early")),
         }

@@ -22,12 +22,10 @@ mod slots;
 use std::collections::HashSet;
 
 pub use rocprofv3::Rocprofv3Input;
-use slots::Slots;
+use slots::{Instances, Slots};
 
 use crate::catalog::{Error, ErrorKind, Result};
 use crate::metrics::Metric;
-use crate::metrics::graph::Input;
-use crate::metrics::space::Indices;
 use crate::{Agent, Block, Event};
 
 /// The fewest passes that the counter slots allow.
@@ -159,21 +157,21 @@ impl Plan {
         agent: &Agent,
         metrics: Vec<Metric>,
         group_sizes: Vec<usize>,
-        instances: fn(&Input) -> Indices,
+        instances: Instances,
     ) -> Self {
-        let mut slots = Slots::new(agent, &metrics);
+        let mut slots = Slots::new(agent, &metrics, instances);
         let mut passes = Vec::new();
         let mut sources = vec![Vec::new(); metrics.len()];
-        let mut all_items = Vec::new();
+        let mut all_bundles = Vec::new();
         let mut numbered = metrics.iter().enumerate();
         for (group, &size) in group_sizes.iter().enumerate() {
             // Each bundle's metric, and how many of that metric's inputs it holds.
             let (mut bundles, mut owners) = (Vec::new(), Vec::new());
             for (index, metric) in numbered.by_ref().take(size) {
                 let inputs = metric.inputs();
-                let whole = slots.bundle(inputs, instances);
-                if !slots.problem.fits_one_bin(&whole.items) {
-                    bundles.extend(inputs.chunks(1).map(|input| slots.bundle(input, instances)));
+                let whole = slots.bundle(inputs);
+                if !slots.problem.fits_one_bin(&whole) {
+                    bundles.extend(inputs.chunks(1).map(|input| slots.bundle(input)));
                     owners.extend(inputs.iter().map(|_| (index, 1)));
                 } else if !inputs.is_empty() {
                     bundles.push(whole);
@@ -182,21 +180,20 @@ impl Plan {
             }
 
             let bins = slots.problem.pack(&bundles);
-            let mut contents =
-                vec![(Vec::new(), Vec::new()); bins.iter().max().map_or(0, |last| last + 1)];
+            let mut contents = vec![(Vec::new(), Vec::new()); packing::bin_count(&bins)];
             for ((bundle, (metric, inputs)), bin) in bundles.iter().zip(owners).zip(bins) {
                 sources[metric].extend(std::iter::repeat_n(passes.len() + bin, inputs));
                 contents[bin].0.extend(&bundle.items);
                 contents[bin].1.push(metric);
-                all_items.extend(&bundle.items);
             }
+            all_bundles.append(&mut bundles);
             for (items, mut metrics) in contents {
                 let (events, counters) = slots.describe(items);
                 metrics.dedup();
                 passes.push(Pass { events, counters, metrics, group });
             }
         }
-        let lower_bound = slots.lower_bound(all_items.into_iter());
+        let lower_bound = slots.lower_bound(&all_bundles);
         Self { agent: agent.clone(), metrics, group_sizes, passes, sources, lower_bound }
     }
 }

@@ -1,0 +1,127 @@
+//! The built-in entries of every target.
+
+use aqlprofile::catalog::{Catalog, Origin};
+use aqlprofile::passes::Plan;
+use aqlprofile::{Agent, Block, Layout, Target};
+use aqlprofile_sim::{WaveSize, Workload};
+
+use crate::harness::{catalog, plan, run, scattered, totals};
+
+fn whole_plan(catalog: &Catalog) -> Plan {
+    let metrics = catalog.entries().map(|entry| catalog.resolve(entry.name()).unwrap());
+    Plan::new(catalog.agent(), metrics).unwrap()
+}
+
+#[test]
+fn every_entry_of_every_target_builds_and_decodes() {
+    for target in Target::all() {
+        let catalog = catalog(target.name());
+        let plan = whole_plan(&catalog);
+        assert!(plan.metrics().len() > 50, "{target} has no catalog");
+        assert!(catalog.entries().all(|entry| entry.description().ends_with('.')));
+
+        let mut evaluator = aqlprofile::metrics::Evaluator::new(&plan, &[]).unwrap();
+        for (index, pass) in plan.passes().iter().enumerate() {
+            let layout = Layout::new(plan.agent(), pass.events()).unwrap();
+            layout.stream(aqlprofile::Stream::Read, 0x1000).unwrap();
+            let words: Vec<u64> = (1..).take(layout.result_words()).collect();
+            evaluator.load(index, layout.samples(&words).unwrap()).unwrap();
+        }
+        assert!(evaluator.values().map(|row| row.index).eq(0..plan.metrics().len()), "{target}");
+    }
+}
+
+#[test]
+fn every_counter_reads_its_own_event_on_the_software_gpu() {
+    for gpu in
+        ["mi50", "mi100", "mi210", "mi300x-cpx", "mi350x", "raphael-igpu", "radeon780m", "rx9060xt"]
+    {
+        let catalog = catalog(gpu);
+        let counters = catalog.entries().filter(|entry| entry.event().is_some());
+        let counters: Vec<_> =
+            counters.filter(|entry| !entry.name().contains("_ACCUM_PREV")).collect();
+        let plan = plan(&catalog, &counters.iter().map(|entry| entry.name()).collect::<Vec<_>>());
+        let workload = Workload::from_fn(scattered);
+        let model = aqlprofile_sim::Gpu::new(catalog.agent());
+        for row in run(&plan, &[], &workload).values() {
+            let event = counters[row.index].event().unwrap();
+            let expected = model.total(&workload, event.block, event.id).unwrap();
+            assert_eq!(row.value, Some(expected as f64), "{} on {gpu}", row.metric.name());
+        }
+    }
+}
+
+#[test]
+fn whole_catalogs_come_within_a_pass_of_the_bound_with_no_needless_split() {
+    for gpu in ["mi100", "mi210", "mi300x", "mi350x", "rx6900xt", "rx7900xtx", "rx9070xt"] {
+        let plan = whole_plan(&catalog(gpu));
+        // Metrics share inputs, and the extra copies of those can cost a pass.
+        assert!(plan.passes().len() <= plan.lower_bound().passes + 1, "{gpu}");
+        for (index, metric) in plan.metrics().iter().enumerate() {
+            let events: Vec<_> = metric.events().collect();
+            let fits = events.is_empty() || Layout::new(plan.agent(), &events).is_ok();
+            assert_eq!(plan.is_split(index), !fits, "{} on {gpu}", metric.name());
+        }
+    }
+}
+
+#[test]
+fn every_reduction_resolves() {
+    let catalog = catalog("mi300x");
+    let counters = catalog.entries().filter(|entry| entry.event().is_some()).count();
+    let resolved = catalog.reductions().map(|entry| catalog.resolve(entry.name()).unwrap());
+    assert_eq!(resolved.count(), 4 * counters);
+}
+
+#[test]
+fn the_demo_kernel_gives_values_that_make_sense_together() {
+    let names = ["SQ_WAVES", "TCC_HIT_sum", "TCC_MISS_sum", "TCC_REQ_sum", "L2CacheHit"];
+    let workload = Workload::dispatch(1 << 20, WaveSize::Wave64);
+    let [waves, hits, misses, requests, rate] = totals(&catalog("mi300x"), names, &workload);
+    assert_eq!(waves, 16_384.0);
+    assert_eq!(hits + misses, requests);
+    assert_eq!(rate, 100.0 * hits / requests);
+}
+
+#[test]
+fn fetch_size_is_the_size_of_the_demo_kernels_reads_on_every_target() {
+    const ITEMS: u64 = 1 << 20;
+    let presets = Agent::preset_names();
+    for gpu in Target::all().map(Target::name).chain(presets) {
+        let workload = Workload::dispatch(ITEMS, WaveSize::Wave64);
+        let [fetched] = totals(&catalog(gpu), ["FETCH_SIZE"], &workload);
+        assert_eq!(fetched * 1024.0, (ITEMS * Workload::BYTES_FETCHED_PER_ITEM) as f64, "{gpu}");
+    }
+}
+
+#[test]
+fn fetch_size_counts_the_256_byte_reads_of_gfx12() {
+    let workload = Workload::new().spread(Block::GL2C, 149, (256 << 20) / 256);
+    assert_eq!(totals(&catalog("gfx1201"), ["FETCH_SIZE"], &workload), [262_144.0]);
+}
+
+#[test]
+fn fetch_size_covers_all_eight_channels_of_gfx1151() {
+    let reads_per_channel = (1 << 30) / 128 / 8;
+    let workload = Workload::new().each(Block::GL2C, 102, reads_per_channel);
+    assert_eq!(totals(&catalog("gfx1151"), ["FETCH_SIZE"], &workload), [1_048_576.0]);
+}
+
+#[test]
+fn entries_tell_where_they_come_from() {
+    let origin = |gpu, name| catalog(gpu).entry(name).unwrap().origin();
+    assert_eq!(origin("gfx1103", "SQ_WAVES"), Origin::Rocm);
+    assert_eq!(origin("gfx1103", "SQC_ICACHE_HITS"), Origin::KernelHeader);
+    assert_eq!(origin("gfx1103", "SQC_ICACHE_HITS_sum"), Origin::KernelHeader);
+    assert_eq!(origin("gfx90a", "L2CacheHit"), Origin::Rocm);
+    assert_eq!(origin("gfx942", "L2CacheHit"), Origin::Added);
+    assert_eq!(origin("gfx1201", "FETCH_SIZE"), Origin::Added);
+}
+
+#[test]
+fn a_header_that_contradicts_rocm_supplies_no_doubtful_numbers() {
+    // soc24_enum.h calls event 41 GL2C_FULL_HIT, but on gfx12 it is GL2C_HIT.
+    assert!(catalog("gfx1201").entry("GL2C_FULL_HIT").is_err());
+    assert!(catalog("gfx1100").entry("GL2C_FULL_HIT").is_ok());
+    assert_eq!(catalog("gfx1201").entry("GL2C_REQ").unwrap().event().unwrap().id, 3);
+}

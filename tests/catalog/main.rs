@@ -1,0 +1,13 @@
+//! Names, metrics, plans and input files, from the outside and on the software GPU.
+
+mod builtin;
+mod definitions;
+mod dimensions;
+mod formulas;
+mod harness;
+mod hostile;
+mod input_files;
+mod names;
+mod planner;
+mod rocm_catalog;
+mod rocm_inputs;

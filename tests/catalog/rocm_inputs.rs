@@ -1,0 +1,97 @@
+//! The input files that ROCm's profilers really use.
+
+use std::fs;
+use std::path::PathBuf;
+
+use aqlprofile::catalog::{ErrorKind, Origin};
+use aqlprofile::input::{Definitions, Group, InputFile};
+use aqlprofile::passes::Plan;
+use aqlprofile::{Block, Layout, Target};
+
+use crate::harness::{assert_mentions, catalog, shared_inputs};
+
+fn files(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(shared_inputs().join(folder)).unwrap();
+    let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files
+}
+
+fn full_profile(target: &str) -> Vec<Group> {
+    let read = |path| {
+        let file = InputFile::read(path).unwrap();
+        assert_eq!(file.warnings(), []);
+        file.jobs()[0].groups()[0].clone()
+    };
+    files(&format!("rocprof-compute/{target}")).iter().map(read).collect()
+}
+
+#[test]
+#[ignore = "needs AQLPROFILE_SHARED"]
+fn shared_full_profiles_repack_to_their_lower_bound() {
+    // Without their five accumulators, the first two would take 13 and 14 passes.
+    for (target, given, needed, repacked) in
+        [("gfx942", 23, 108, 14), ("gfx90a", 24, 109, 14), ("gfx950", 13, 104, 13)]
+    {
+        let catalog = catalog(target);
+        let groups: Vec<_> =
+            full_profile(target).iter().map(|group| group.resolve(&catalog).unwrap()).collect();
+        let as_given = Plan::grouped(catalog.agent(), groups.clone()).unwrap();
+        assert_eq!(as_given.passes().len(), given, "{target}");
+
+        let plan = Plan::new(catalog.agent(), groups.concat()).unwrap();
+        let bound = plan.lower_bound();
+        assert_eq!((bound.block, bound.needed, bound.passes), (Some(Block::SQ), needed, repacked));
+        assert_eq!(plan.passes().len(), repacked, "{target}");
+        assert_eq!(plan.for_rocprofv3().pmc.lines().count(), repacked);
+        for pass in plan.passes().iter().chain(as_given.passes()) {
+            Layout::new(plan.agent(), pass.events()).unwrap();
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs AQLPROFILE_SHARED"]
+fn shared_gfx908_profile_lacks_only_its_accumulators() {
+    let catalog = catalog("gfx908");
+    let errors: Vec<_> =
+        full_profile("gfx908").iter().filter_map(|group| group.resolve(&catalog).err()).collect();
+    assert_eq!(errors.len(), 5);
+    for error in errors {
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+        assert_mentions(error, &[".txt:1: SQ_ACCUM_PREV_HIRES: gfx908 cannot accumulate"]);
+    }
+}
+
+#[test]
+#[ignore = "needs AQLPROFILE_SHARED"]
+fn shared_rocprofv3_files_load_on_every_target() {
+    let (extra, inputs): (Vec<_>, Vec<_>) =
+        files("rocprofv3").into_iter().partition(|path| path.ends_with("extra-counters.yaml"));
+    let inputs: Vec<_> = inputs.iter().map(|path| InputFile::read(path).unwrap()).collect();
+    let groups: Vec<_> =
+        inputs.iter().flat_map(InputFile::jobs).flat_map(|job| job.groups()).collect();
+    assert_eq!((inputs.len(), groups.len()), (5, 12));
+    for target in Target::all() {
+        let mut catalog = catalog(target.name());
+        for group in &groups {
+            assert_eq!(group.resolve(&catalog).unwrap().len(), group.names().count());
+        }
+        let is_listed = !["gfx940", "gfx941"].contains(&target.name());
+        assert_eq!(catalog.define(&Definitions::read(&extra[0]).unwrap()), Ok(is_listed.into()));
+        assert_eq!(catalog.resolve("TEST_YAML_LOAD").is_ok(), is_listed);
+    }
+}
+
+#[test]
+#[ignore = "needs AQLPROFILE_SHARED"]
+fn shared_counter_defs_load_as_a_users_own_on_every_target() {
+    let definitions = Definitions::read(shared_inputs().join("counter_defs.yaml")).unwrap();
+    for target in Target::all() {
+        let mut catalog = catalog(target.name());
+        let count = catalog.define(&definitions).unwrap();
+        assert!(count >= 58, "{target} got {count}");
+        assert_eq!(catalog.unavailable().collect::<Vec<_>>(), [], "{target}");
+        assert_eq!(catalog.entries().filter(|entry| entry.origin() == Origin::User).count(), count);
+    }
+}
