@@ -54,7 +54,6 @@ impl Catalog {
         use crate::input::definitions::{Body, Variant};
 
         let entry = |variant: &Variant| {
-            check_name(&variant.name)?;
             let definition = match &variant.body {
                 Body::Formula(text) => Definition::formula(&variant.name, text)?,
                 Body::Event { block, id } => {
@@ -119,7 +118,7 @@ impl Catalog {
     }
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub(crate) fn check_name(name: &str) -> Result<()> {
     let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
     if starts_well && name.chars().all(is_name_char) && name.len() <= MAX_NAME_BYTES {
         return Ok(());

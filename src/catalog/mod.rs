@@ -37,6 +37,8 @@ use std::collections::{BTreeMap, HashMap};
 #[cfg(feature = "input")]
 pub(crate) use builtin::is_builtin_metric;
 pub(crate) use constants::Constant;
+#[cfg(feature = "input")]
+pub(crate) use define::check_name;
 pub(crate) use entry::Definition;
 pub use entry::{Entry, Origin};
 pub(crate) use error::quoted;
@@ -47,7 +49,7 @@ use crate::metrics::compile::Compiler;
 use crate::metrics::formula::Reduction;
 use crate::{Accumulation, Agent, Block};
 
-pub(crate) const MAX_NAME_BYTES: usize = 128;
+const MAX_NAME_BYTES: usize = 128;
 
 /// How many bad names of one list are reported. Each costs a search for near names.
 const MAX_FAULTS: usize = 50;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::source::Source;
 use super::tree::{Member, Node};
-use crate::catalog::{Error, ErrorKind, Place, Result, quoted};
+use crate::catalog::{Error, ErrorKind, Place, Result, check_name, quoted};
 use crate::{Generation, Target};
 
 const MAX_DEFINITIONS: usize = 20_000;
@@ -163,7 +163,8 @@ impl Reader<'_> {
             let missing = || source.fault(Some(node.line), format!("this counter has no `{key}`"));
             source.get(members, key)?.ok_or_else(missing)
         };
-        let heading = self.heading(source.text(required("name")?, "a name")?, members)?;
+        let name = required("name")?;
+        let heading = self.heading(source.text(name, "a name")?, name.line, members)?;
         for definition in required("definitions")?.items() {
             let members = source.members(definition, "a definition, with `architectures`")?;
             let known = ["architectures", "block", "event", "expression"];
@@ -189,7 +190,7 @@ impl Reader<'_> {
         const EXPECTED: &str = "`architectures`, with a definition under each";
         let source = self.source;
         let members = source.members(&counter.node, EXPECTED)?;
-        let heading = self.heading(&counter.key, members)?;
+        let heading = self.heading(&counter.key, counter.line, members)?;
         let missing = || source.fault(Some(counter.line), format!("expected {EXPECTED}"));
         let architectures = source.get(members, "architectures")?.ok_or_else(missing)?;
         for member in source.members(architectures, EXPECTED)? {
@@ -198,13 +199,9 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn heading(&self, name: &str, members: &[Member]) -> Result<Heading> {
-        if name.len() > crate::catalog::MAX_NAME_BYTES {
-            let line = members.first().map_or(1, |member| member.line);
-            return Err(self
-                .source
-                .over_limit(line, format!("the name {} is too long", quoted(name))));
-        }
+    fn heading(&self, name: &str, line: usize, members: &[Member]) -> Result<Heading> {
+        let name = name.trim();
+        check_name(name).map_err(|error| error.at(Some(&self.source.place(Some(line)))))?;
         // On one line, and with nothing that would drive a terminal.
         let text = |key| {
             let Some(node) = self.source.get(members, key)? else { return Ok(None) };
@@ -215,7 +212,7 @@ impl Reader<'_> {
             Ok(Some(words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").into()))
         };
         let description = text("description")?.unwrap_or_default();
-        Ok(Heading { name: name.trim().into(), description, unit: text("unit")? })
+        Ok(Heading { name: name.into(), description, unit: text("unit")? })
     }
 
     fn variant(

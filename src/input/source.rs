@@ -49,7 +49,11 @@ impl Source {
         };
         // Joining files leaves byte-order marks in the middle, and DOS ends a file with ^Z.
         let text = text.trim_end_matches('\x1a').replace('\u{feff}', "");
-        source.text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+        let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+        // Text pasted from a web page or a chat brings no-break spaces and code fences.
+        let text = text.replace('\u{a0}', " ");
+        let lines = text.lines().map(|line| if line.starts_with("```") { "" } else { line });
+        source.text = lines.flat_map(|line| [line, "\n"]).collect();
         if let Some(offset) = source.text.find('\0') {
             let line = source.text[..offset].matches('\n').count() + 1;
             return Err(source.fault(Some(line), "this is not a text file"));

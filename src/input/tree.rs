@@ -43,6 +43,7 @@ impl Source {
     /// JSON if the name or, failing that, the first character says so. Otherwise YAML.
     pub(super) fn tree(&self) -> Result<Node> {
         match &*self.extension() {
+            _ if self.text.trim().is_empty() => Err(self.fault(None, "the file is empty")),
             "json" => self.json(),
             "yaml" | "yml" => self.yaml(),
             _ if self.text.trim_start().starts_with('{') => self.json(),

@@ -107,7 +107,6 @@ fn a_bad_definition_shows_its_place_and_changes_nothing() {
             ["mine.yaml:5", "no block `SQQ`"],
         ),
         (("A", "{expression: 2}"), ErrorKind::Syntax, ["mine.yaml:5", "at mine.yaml:4 already"]),
-        (("L2 hits", "{expression: 2}"), ErrorKind::Syntax, ["mine.yaml:5", "cannot be a name"]),
     ] {
         let mut catalog = catalog("mi300x");
         let error = catalog.define(&definitions(&[("A", "{expression: B}"), second])).unwrap_err();
@@ -125,6 +124,7 @@ fn a_malformed_file_is_refused_with_its_line() {
         (file(&[("A", "{block: SQ, event: -4}")]), 4, "an event number"),
         (file(&[("A", "{architecture: [gfx90a], expression: 1}")]), 4, "found `architecture`"),
         (file(&[("A", "{expression: 1}")]).replace("name:", "nmae:"), 4, "no `name`"),
+        (file(&[("L2 hits", "{expression: 1}")]), 4, "cannot be a name"),
         (file(&[]).replace(": 1", ": 2"), 2, "schema version 1"),
         ("jobs:\n- pmc: [SQ_WAVES]\n".into(), 1, "`rocprofiler-sdk`"),
     ] {

@@ -37,15 +37,14 @@ pub fn run(plan: &Plan, keep: &[Dimension], workload: &Workload) -> Evaluator {
     evaluator
 }
 
-/// One value for each name.
+/// One value for each name. An undefined one is NaN, which equals nothing.
 pub fn totals<const N: usize>(
     catalog: &Catalog,
     names: [&str; N],
     workload: &Workload,
 ) -> [f64; N] {
     let mut evaluator = run(&plan(catalog, &names), &[], workload);
-    let values: Vec<_> =
-        evaluator.values().map(|row| row.value.expect(row.metric.name())).collect();
+    let values: Vec<_> = evaluator.values().map(|row| row.value.unwrap_or(f64::NAN)).collect();
     values.try_into().unwrap()
 }
 

@@ -37,13 +37,15 @@ fn the_way_a_file_is_saved_changes_nothing() {
         let utf16 =
             |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
         let with_bom = format!("\u{feff}{text}");
-        let forms: [Vec<u8>; 13] = [
+        let forms: [Vec<u8>; 15] = [
             text.into(),
             text.replace('\n', "\r\n").into(),
             text.replace('\n', "\r").into(),
             text.replace('\n', "  \n\n").into(),
             text.replace("    ", "\t  ").replace("\n  ", "\n\t").into(),
             text.trim_end().into(),
+            text.replace(": ", ":\u{a0}").into(),
+            format!("```\n{text}```\n").into(),
             text.to_lowercase().into(),
             text.to_uppercase().into(),
             [b"# pmc: SQ_INSTS, caf\xe9\n", text.as_bytes()].concat(),

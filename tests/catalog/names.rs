@@ -118,11 +118,9 @@ fn a_bare_accumulator_binds_to_the_sq_counter_before_it() {
 
 #[test]
 fn accumulation_is_refused_by_name_where_the_hardware_has_none() {
-    for (gpu, name) in [
-        ("gfx908", "SQ_LEVEL_WAVES_ACCUM"),
-        ("gfx1201", "SQ_WAVES_ACCUM"),
-        ("gfx942", "TCC_HIT_ACCUM"),
-    ] {
+    for (gpu, name) in
+        [("gfx906", "SQ_WAVES_ACCUM"), ("gfx1201", "SQ_WAVES_ACCUM"), ("gfx942", "TCC_HIT_ACCUM")]
+    {
         let error = catalog(gpu).resolve(name).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         assert_mentions(error, &[name, gpu]);

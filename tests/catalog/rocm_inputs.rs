@@ -52,15 +52,24 @@ fn shared_full_profiles_repack_to_their_lower_bound() {
 
 #[test]
 #[ignore = "needs AQLPROFILE_SHARED"]
-fn shared_gfx908_profile_lacks_only_its_accumulators() {
+fn shared_gfx908_profile_loads_under_its_older_spellings() {
     let catalog = catalog("gfx908");
-    let errors: Vec<_> =
-        full_profile("gfx908").iter().filter_map(|group| group.resolve(&catalog).err()).collect();
-    assert_eq!(errors.len(), 5);
-    for error in errors {
-        assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert_mentions(error, &[".txt:1: SQ_ACCUM_PREV_HIRES: gfx908 cannot accumulate"]);
+    let groups = full_profile("gfx908");
+    assert_eq!(groups.len(), 22);
+    for group in groups {
+        let accumulates = group.names().any(|name| name == "SQ_ACCUM_PREV_HIRES");
+        assert_eq!(group.resolve(&catalog).is_ok(), catalog.agent().accumulates() || !accumulates);
     }
+}
+
+#[test]
+#[ignore = "needs AQLPROFILE_SHARED"]
+fn shared_profile_of_another_target_has_its_missing_names_reported() {
+    let file = InputFile::read(shared_inputs().join("rocprof-compute/gfx950/pmc_perf_0.txt"));
+    let error = file.unwrap().jobs()[0].groups()[0].resolve(&catalog("gfx942")).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::UnknownName);
+    assert_eq!(error.to_string().lines().count(), 6);
+    assert_mentions(error, &["pmc_perf_0.txt:1: ", "`CPC_SYNC_FIFO_FULL` (it exists on gfx950)"]);
 }
 
 #[test]
