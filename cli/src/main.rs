@@ -5,6 +5,7 @@ mod commands;
 mod device;
 mod exit;
 mod output;
+mod pc_report;
 mod pretend;
 
 use std::io::Write;

@@ -33,6 +33,8 @@ mod error;
 mod lane;
 mod lease;
 mod objects;
+#[doc(hidden)]
+pub mod pc_sampling;
 mod probe;
 mod profiler;
 #[doc(hidden)]

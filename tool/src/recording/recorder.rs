@@ -15,6 +15,7 @@ use super::{
     Chip, DispatchRecord, EXTENSION, GpuRecord, KernelRecord, Measure, ObjectRecord, ProcessRecord,
     Record, SETTINGS_VARIABLE, Settings, rank,
 };
+use crate::pc_sampling::Sampling;
 use crate::{
     Choice, Counters, Dispatch, Error, LoadedKernel, LoadedObject, Measurement, Options, Profiler,
     lock,
@@ -25,6 +26,7 @@ pub struct Recorder {
     settings: Settings,
     filter: KernelFilter,
     runtime: OnceLock<Runtime>,
+    sampling: OnceLock<Sampling>,
     log: Log,
     traces: Option<TraceFiles>,
     state: Mutex<State>,
@@ -117,6 +119,7 @@ impl Recorder {
             settings,
             filter,
             runtime: OnceLock::new(),
+            sampling: OnceLock::new(),
             log,
             traces,
             state: Mutex::default(),
@@ -189,12 +192,18 @@ impl Profiler for Recorder {
 
     fn started(&self, runtime: &Runtime) {
         let _ = self.runtime.set(runtime.clone());
+        if let Measure::Sample(settings) = &self.settings.measure {
+            match Sampling::start(runtime, settings, &self.log.path) {
+                Ok(sampling) => _ = self.sampling.set(sampling),
+                Err(error) => self.warn(format!("nothing is sampled: {error}")),
+            }
+        }
     }
 
     fn choose(&self, dispatch: &Dispatch) -> Choice {
         let Dispatch { gpu, kernel, .. } = dispatch;
         let measure = &self.settings.measure;
-        if matches!(measure, Measure::Nothing) {
+        if matches!(measure, Measure::Sample(_)) {
             return Choice::Pass;
         }
         let state = &mut *lock(&self.state);
@@ -217,7 +226,7 @@ impl Profiler for Recorder {
                 Choice::Count(groups[group].clone())
             }
             (Measure::Trace(tracing), _) => Choice::Trace(tracing.config()),
-            (Measure::Time | Measure::Nothing, _) => Choice::Time,
+            (Measure::Time | Measure::Sample(_), _) => Choice::Time,
         }
     }
 
@@ -258,6 +267,9 @@ impl Profiler for Recorder {
     }
 
     fn code_object_loaded(&self, object: &LoadedObject) {
+        if let Some(sampling) = self.sampling.get() {
+            sampling.loaded(object);
+        }
         let gpu = self.runtime.get().and_then(|runtime| runtime.gpu(object.code.gpu).ok());
         let file = self.traces.as_ref().and_then(|files| {
             let failed = |error| self.warn(format!("{} was not saved: {error}", object.code.uri));
@@ -276,6 +288,9 @@ impl Profiler for Recorder {
     }
 
     fn code_object_unloading(&self, object: &LoadedObject) {
+        if let Some(sampling) = self.sampling.get() {
+            sampling.unloading(object);
+        }
         let mut state = lock(&self.state);
         for kernel in &object.kernels {
             state.accepted.remove(&kernel.id);
@@ -285,5 +300,11 @@ impl Profiler for Recorder {
 
     fn problem(&self, error: &Error) {
         self.warn(error.to_string());
+    }
+
+    fn finish(&self) {
+        if let Some(Err(error)) = self.sampling.get().map(Sampling::finish) {
+            self.warn(format!("the last PC samples were not saved: {error}"));
+        }
     }
 }

@@ -47,8 +47,8 @@ impl Settings {
 /// What to do with the kernels that pass the filter.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Measure {
-    /// Kernels run as they would without us.
-    Nothing,
+    /// Kernels run as they would without us, while their PCs are sampled.
+    Sample(crate::pc_sampling::Settings),
     Time,
     Count(Counting),
     Trace(Tracing),

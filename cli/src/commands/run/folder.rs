@@ -16,18 +16,22 @@ pub const OBJECTS_CSV: &str = "code_objects.csv";
 pub const TRACES_CSV: &str = "thread_traces.csv";
 pub const RESULTS_JSON: &str = "results.json";
 pub const TIMELINE_JSON: &str = "timeline.json";
+pub const SAMPLES_CSV: &str = "pc_samples.csv";
+pub const SAMPLES_FOLDED: &str = "pc_samples.folded";
 pub const TRACES: &str = "trace";
 /// Creating it claims the folder.
 const MANIFEST: &str = "run.json";
 /// What the tool library writes. It is here, not in `/tmp`, so that ranks on other hosts reach it.
 const RECORDS: &str = ".records";
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 10] = [
     COUNTERS_CSV,
     KERNELS_CSV,
     OBJECTS_CSV,
     TRACES_CSV,
     RESULTS_JSON,
     TIMELINE_JSON,
+    SAMPLES_CSV,
+    SAMPLES_FOLDED,
     TRACES,
     RECORDS,
 ];

@@ -21,20 +21,22 @@ use aqlprofile_tool::recording::{Chip, Settings};
 use serde_json::json;
 
 use self::decode::Decoder;
-use self::folder::Folder;
+use self::folder::{Folder, SAMPLES_CSV, SAMPLES_FOLDED};
 use self::launch::{Ending, Launcher};
 use self::options::{FilterArgs, seconds};
-use self::schedule::{Run, Schedule};
+use self::schedule::{Run, Schedule, Work};
 use self::sinks::{OutputFormat, Sinks};
 use crate::args::{CompactArgs, CounterArgs, SimArgs, SysrootArgs, TraceArgs};
 use crate::exit::Status;
 use crate::output::{self, count};
+use crate::pc_report::{self, Samples};
 
 const EXAMPLES: &str = "\
 Examples:
   aqlprofile run SQ_WAVES L2CacheHit -- ./app --size 4096
   aqlprofile run -i counters.txt --format csv,timeline -o results -- python train.py
   aqlprofile run --trace --kernels gemm --iterations 2 -- ./app
+  aqlprofile run --pc-sample -- ./app
   aqlprofile run -- ./app                        (only times the kernels)
 
 The exit code is the program's, or 128 plus the signal that killed it.";
@@ -96,6 +98,9 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "Thread trace, in a pass of its own")]
     trace: TraceArgs,
+
+    #[command(flatten)]
+    sampling: pc_report::Options,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -109,6 +114,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let runs = schedule.runs();
     let (mut ending, mut passes) = (Ending::SUCCESS, Vec::new());
+    let mut samples = None;
     for run in &runs {
         let contents = schedule.contents(run);
         if !args.quiet {
@@ -117,6 +123,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let settings = settings(&args, &schedule, run, &folder)?;
         ending = launcher.run(&settings)?;
         decoder.read(run, &settings.directory, &mut sinks)?;
+        if matches!(run.work, Work::Sample(_)) {
+            let read = samples.insert(Samples::read(&settings.directory, schedule.filter(run))?);
+            read.write(folder.create(SAMPLES_CSV)?, folder.create(SAMPLES_FOLDED)?, simulated)?;
+        }
         passes.push(json!({ "pass": run.number, "measures": contents, "exit_code": ending.code }));
         if let Some(failure) = &ending.failure {
             let left = runs.len() - run.number;
@@ -129,8 +139,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let path =
         folder.finish(json!({ "command": command, "simulated": simulated, "passes": passes }))?;
     summary.warn();
+    if let Some(samples) = &samples {
+        match samples.check() {
+            Err(error) if ending.failure.is_none() => return Err(error),
+            checked => checked.unwrap_or_else(output::warn),
+        }
+    }
     if !args.quiet {
-        summary.print(simulated)?;
+        // A sampling pass measures no dispatches.
+        if runs.len() > usize::from(samples.is_some()) {
+            summary.print(simulated)?;
+        }
+        if let Some(samples) = &samples {
+            samples.print(&args.sampling, simulated)?;
+        }
         output::note(format!("results are in {}", path.display()));
     }
     Ok(ending.code.into())
@@ -147,6 +169,7 @@ fn agents(args: &Args) -> Result<Vec<Agent>> {
         ))
     };
     let system = args.sysroot.sysroot.as_ref().map_or_else(System::host, System::at);
+    args.sampling.check(&system)?;
     let mut agents: Vec<Agent> = Vec::new();
     for gpu in system.gpus().map_err(|error| unavailable(&error))? {
         let agent =

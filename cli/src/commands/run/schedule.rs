@@ -8,6 +8,7 @@ use aqlprofile::catalog::Catalog;
 use aqlprofile::input::{Group, KernelFilter};
 use aqlprofile::passes::Plan;
 use aqlprofile::trace::TraceLayout;
+use aqlprofile_tool::pc_sampling;
 use aqlprofile_tool::recording::{Chip, Counting, GpuPlan, Measure, Tracing};
 
 use super::Args;
@@ -39,6 +40,7 @@ pub enum Work {
     Time,
     Count { job: usize, passes: Range<usize> },
     Trace,
+    Sample(pc_sampling::Settings),
 }
 
 pub struct Schedule {
@@ -46,6 +48,7 @@ pub struct Schedule {
     /// For the runs that count nothing.
     filter: KernelFilter,
     trace: bool,
+    sampling: Option<pc_sampling::Settings>,
 }
 
 impl Job {
@@ -121,7 +124,7 @@ impl Schedule {
             let layouts = agents.iter().map(|agent| TraceLayout::new(agent, &config));
             layouts.reduce(Result::or).transpose()?;
         }
-        Ok(Self { jobs, filter, trace: args.trace.trace })
+        Ok(Self { jobs, filter, trace: args.trace.trace, sampling: args.sampling.settings() })
     }
 
     pub fn runs(&self) -> Vec<Run> {
@@ -135,6 +138,7 @@ impl Schedule {
             }
         }
         work.extend(self.trace.then_some(Work::Trace));
+        work.extend(self.sampling.clone().map(Work::Sample));
         if work.is_empty() {
             work.push(Work::Time);
         }
@@ -151,6 +155,7 @@ impl Schedule {
     pub fn measure(&self, run: &Run, args: &Args, folder: &Folder) -> Measure {
         match &run.work {
             Work::Time => Measure::Time,
+            Work::Sample(settings) => Measure::Sample(settings.clone()),
             Work::Trace => Measure::Trace(Tracing {
                 directory: folder.traces(),
                 se_mask: args.trace.se_mask,
@@ -178,6 +183,7 @@ impl Schedule {
         match &run.work {
             Work::Time => vec!["kernel times".into()],
             Work::Trace => vec!["thread trace".into()],
+            Work::Sample(_) => vec!["PC samples".into()],
             Work::Count { job, passes } => {
                 let mut names = Vec::new();
                 for plan in &self.jobs[*job].plans {

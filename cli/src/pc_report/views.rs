@@ -1,0 +1,171 @@
+//! The samples as tables, as CSV and as folded stacks.
+
+use std::io::{self, Write};
+
+use aqlprofile_tool::pc_sampling::Site;
+
+use super::samples::{Origin, Samples};
+use crate::output::{Cell, Column, Report, count, grouped};
+
+/// The function, or else the best that can be said of where the code is.
+fn name(site: &Site) -> &str {
+    site.function.as_deref().or(site.code_object.as_deref()).unwrap_or("[unknown code]")
+}
+
+fn share(samples: u64, total: u64) -> [Cell; 3] {
+    let fraction = samples as f64 / total as f64;
+    [samples.into(), format!("{:5.1}%", 100.0 * fraction).into(), Cell::Bar(fraction)]
+}
+
+pub fn hottest_functions(samples: &Samples, top: usize) -> Report {
+    let mut report =
+        Report::new("kernels", ["samples", "share", "", "kernel"].map(Column::display));
+    let total = samples.total();
+    let configs: Vec<_> = samples.configs.iter().map(String::as_str).collect();
+    report.title(format!(
+        "{} ({}); {} lost, {} invalid",
+        count(total as usize, "PC sample"),
+        configs.join(", "),
+        grouped(samples.lost),
+        grouped(samples.invalid)
+    ));
+    let ranked = samples.ranked(|origin| name(&origin.site));
+    for &(name, hits) in ranked.iter().take(top) {
+        report.row(share(hits, total).into_iter().chain([name.into()]));
+    }
+    if ranked.len() > top {
+        report.note(format!("and {} more", ranked.len() - top));
+    }
+    report
+}
+
+pub fn hottest_offsets(samples: &Samples, top: usize) -> Report {
+    let columns = ["samples", "share", "", "offset", "mostly", "kernel"];
+    let mut report = Report::new("offsets", columns.map(Column::display));
+    let total = samples.total();
+    let activities =
+        samples.ranked(|Origin { site, .. }| ((name(site), site.offset), site.activity.as_deref()));
+    for (place, hits) in
+        samples.ranked(|Origin { site, .. }| (name(site), site.offset)).into_iter().take(top)
+    {
+        let commonest = activities
+            .iter()
+            .find(|((at, _), _)| *at == place)
+            .and_then(|((_, activity), _)| *activity);
+        let cells = [format!("+{:#x}", place.1).into(), commonest.into(), place.0.into()];
+        report.row(share(hits, total).into_iter().chain(cells));
+    }
+    report
+}
+
+pub fn all_sites(samples: &Samples) -> Report {
+    let columns =
+        ["samples", "kernel", "offset", "activity", "code_object", "elf_address", "gpu", "process"];
+    let mut report = Report::new("sites", columns);
+    for (Origin { process, gpu, site }, hits) in samples.ranked(|origin| origin) {
+        let place = |number| site.code_object.as_ref().map(|_| format!("{number:#x}")).into();
+        report.row([
+            hits.into(),
+            site.function.as_deref().into(),
+            place(site.offset),
+            site.activity.as_deref().into(),
+            site.code_object.as_deref().into(),
+            place(site.address),
+            (*gpu).into(),
+            process.as_str().into(),
+        ]);
+    }
+    report
+}
+
+/// One line for each stack: frames joined by `;`, a space, and the count.
+pub fn write_folded(out: &mut impl Write, samples: &Samples, simulated: bool) -> io::Result<()> {
+    let stack = |Origin { process, site, .. }: &Origin| {
+        let offset = site.code_object.as_ref().map(|_| format!("+{:#x}", site.offset));
+        let label = simulated.then_some("SIMULATED");
+        let frames =
+            [label, Some(process), Some(name(site)), offset.as_deref(), site.activity.as_deref()];
+        let frames = frames
+            .into_iter()
+            .flatten()
+            .map(|frame| frame.replace(|c: char| c == ';' || c.is_control(), "_"));
+        frames.collect::<Vec<_>>().join(";")
+    };
+    let mut stacks = samples.ranked(stack);
+    stacks.sort();
+    stacks.iter().try_for_each(|(stack, hits)| writeln!(out, "{stack} {hits}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use aqlprofile_tool::pc_sampling::{GpuSummary, Summary};
+
+    use super::*;
+    use crate::output::{Format, Look};
+
+    /// Two workers with the same stochastic samples.
+    fn samples() -> Samples {
+        let site = |function: &str, offset, activity: &str| Site {
+            function: Some(function.into()),
+            code_object: Some("file:///k.so".into()),
+            offset,
+            address: 0x1000 + offset,
+            activity: Some(activity.into()),
+        };
+        let mut samples = Samples::default();
+        for index in 0..2 {
+            let sites = vec![
+                (site("gemm", 16, "issued: matrix"), 10),
+                (site("gemm", 16, "stalled: waitcnt"), 20),
+                (site("odd;name\n", 0, "issued: scalar"), 15),
+                (Site::default(), 5),
+            ];
+            let config = Some("stochastic every 256 cycles".into());
+            let gpu = GpuSummary {
+                index,
+                name: "gfx942".into(),
+                config,
+                problem: None,
+                lost: 3,
+                invalid: 1,
+                sites,
+            };
+            samples.add(Summary { process: "train".into(), gpus: vec![gpu] });
+        }
+        samples
+    }
+
+    fn lines(report: &Report, format: Format) -> Vec<String> {
+        let mut text = Vec::new();
+        report.write(&mut text, format, Look::default()).unwrap();
+        String::from_utf8(text).unwrap().lines().map(Into::into).collect()
+    }
+
+    #[test]
+    fn tables_add_up_processes_and_rank_by_samples() {
+        let kernels = lines(&hottest_functions(&samples(), 1), Format::Table);
+        assert_eq!(kernels[0], "100 PC samples (stochastic every 256 cycles); 6 lost, 2 invalid");
+        assert!(kernels[3].contains("60.0%") && kernels[3].ends_with("gemm"), "{kernels:#?}");
+        assert_eq!(kernels[5], "and 2 more");
+        let offsets = lines(&hottest_offsets(&samples(), 1), Format::Table);
+        assert!(offsets[1].ends_with("+0x10   stalled: waitcnt  gemm"), "{offsets:#?}");
+    }
+
+    #[test]
+    fn the_csv_keeps_gpus_apart_and_has_addresses_for_a_disassembler() {
+        let rows = lines(&all_sites(&samples()), Format::Csv);
+        assert_eq!(rows[1], "20,gemm,0x10,stalled: waitcnt,file:///k.so,0x1010,0,train");
+        assert_eq!(rows.last().unwrap(), "5,,,,,,1,train");
+    }
+
+    #[test]
+    fn no_name_can_break_a_folded_stack() {
+        let mut text = Vec::new();
+        write_folded(&mut text, &samples(), false).unwrap();
+        let expected = "train;[unknown code] 10\n\
+                        train;gemm;+0x10;issued: matrix 20\n\
+                        train;gemm;+0x10;stalled: waitcnt 40\n\
+                        train;odd_name_;+0x0;issued: scalar 30\n";
+        assert_eq!(String::from_utf8(text).unwrap(), expected);
+    }
+}
