@@ -117,10 +117,10 @@ impl Agent {
     /// many layouts do not slow each other down.
     #[must_use]
     pub fn leak(self) -> Self {
-        match self.0 {
-            Ownership::Shared(shared) => Self(Ownership::Leaked(Box::leak(Box::new(shared)))),
-            Ownership::Leaked(_) => self,
-        }
+        // A copy in a block of its own, which leak checkers see as still reachable.
+        let Prepared { target, topology, dialect, geometry, access, .. } = self.prepared();
+        let copy = Prepared::new(*target, *topology, *dialect, *geometry, access.clone());
+        Self(Ownership::Leaked(Box::leak(Box::new(copy))))
     }
 
     /// Its architecture.

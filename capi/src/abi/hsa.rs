@@ -12,7 +12,7 @@ pub const HSA_STATUS_ERROR: hsa_status_t = 0x1000;
 /// A null pointer, an unknown handle, or a request that the GPU cannot meet.
 pub const HSA_STATUS_ERROR_INVALID_ARGUMENT: hsa_status_t = 0x1001;
 /// A sample id past the block's last.
-pub const HSA_STATUS_ERROR_INVALID_INDEX: hsa_status_t = 0x1002;
+pub const HSA_STATUS_ERROR_INVALID_INDEX: hsa_status_t = 0x100E;
 /// An agent that is unknown or not supported.
 pub const HSA_STATUS_ERROR_INVALID_AGENT: hsa_status_t = 0x1004;
 /// Memory or a trace buffer ran out.
