@@ -15,6 +15,7 @@ use crate::abi::*;
 use crate::callbacks::CallbackFailed;
 use crate::process::settings;
 
+/// cbindgen:ignore
 pub type Result<T> = std::result::Result<T, Failure>;
 
 /// Boxed, so that results stay small on the paths that succeed.

@@ -1,5 +1,97 @@
-//! Not built yet.
+//! `cargo xtask dist [--library-only]`: a relocatable installation in `target/dist`, and its tarball.
 
-pub fn run(_arguments: &[String]) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet in {}", crate::root().display())
+use std::env::consts::{ARCH, OS};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const LIBRARY: &str = "libhsa-amd-aqlprofile64";
+
+/// Files of the checkout, and where they go. `@VERSION@` in them is filled in.
+const TEXTS: &[(&str, &str)] = &[
+    ("capi/package/aqlprofile.pc", "lib/pkgconfig"),
+    ("capi/package/aqlprofile-config.cmake", "lib/cmake/aqlprofile"),
+    ("capi/package/aqlprofile-config-version.cmake", "lib/cmake/aqlprofile"),
+    ("capi/include/aqlprofile-sdk/aql_profile_v1.h", "include/aqlprofile-sdk"),
+    ("capi/include/aqlprofile-sdk/aql_profile_v2.h", "include/aqlprofile-sdk"),
+    ("capi/include/aqlprofile-sdk/hsa_types.h", "include/aqlprofile-sdk"),
+    ("LICENSE", "share/doc/aqlprofile"),
+];
+
+/// The libraries that the command loads into other programs, by package.
+const PRIVATE_LIBRARIES: &[(&str, &str)] = &[
+    ("aqlprofile-tool", "libaqlprofile_tool.so"),
+    ("aqlprofile-sim-driver", "libaqlprofile_sim_driver.so"),
+];
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    let library_only = match arguments {
+        [] => false,
+        [flag] if flag == "--library-only" => true,
+        _ => bail!("usage: cargo xtask dist [--library-only]"),
+    };
+
+    // Everything is built first, so that a failure leaves the last installation as it was.
+    // Cargo skips link-time optimisation for a library that is also an rlib, hence the crate types.
+    let built = build("aqlprofile-capi", &["--lib", "--crate-type", "cdylib,staticlib"])?;
+    let mut binaries = vec![
+        ("libhsa_amd_aqlprofile64.so", format!("lib/{LIBRARY}.so.1")),
+        ("libhsa_amd_aqlprofile64.a", format!("lib/{LIBRARY}.a")),
+    ];
+    if !library_only {
+        for (package, file) in PRIVATE_LIBRARIES {
+            build(package, &["--lib", "--crate-type", "cdylib"])?;
+            binaries.push((file, format!("lib/aqlprofile/{file}")));
+        }
+        build("aqlprofile-cli", &["--bin", "aqlprofile"])?;
+        binaries.push(("aqlprofile", "bin/aqlprofile".to_owned()));
+    }
+
+    let dist = crate::root().join("target/dist");
+    if dist.exists() {
+        fs::remove_dir_all(&dist).with_context(|| format!("clearing {}", dist.display()))?;
+    }
+    for (file, place) in binaries {
+        let (from, to) = (built.join(file), dist.join(place));
+        fs::create_dir_all(to.parent().unwrap_or(&dist))?;
+        fs::copy(&from, to).with_context(|| format!("copying {}", from.display()))?;
+    }
+    // ROCr opens the library by this name.
+    symlink(format!("{LIBRARY}.so.1"), dist.join(format!("lib/{LIBRARY}.so")))?;
+    for (file, folder) in TEXTS {
+        let (from, folder) = (crate::root().join(file), dist.join(folder));
+        let text = fs::read_to_string(&from).with_context(|| format!("reading {file}"))?;
+        fs::create_dir_all(&folder)?;
+        let to = folder.join(from.file_name().unwrap_or_default());
+        fs::write(to, text.replace("@VERSION@", VERSION))?;
+    }
+    println!("{}\n{}", dist.display(), archive(&dist)?.display());
+    Ok(())
+}
+
+/// Builds one target of a package, and returns the folder that holds it.
+fn build(package: &str, target: &[&str]) -> Result<PathBuf> {
+    // Cargo would otherwise fill `target/dist` itself, since that is the profile's name.
+    let folder = crate::root().join("target/dist-build");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(crate::root()).args(["rustc", "--profile", "dist", "--package", package]);
+    let status = cargo.args(target).arg("--target-dir").arg(&folder).status()?;
+    ensure!(status.success(), "cannot build {package}");
+    Ok(folder.join("dist"))
+}
+
+fn archive(dist: &Path) -> Result<PathBuf> {
+    let name = format!("aqlprofile-{VERSION}-{ARCH}-{OS}");
+    let tarball = dist.join(format!("{name}.tar.gz"));
+    let folders = ["bin", "include", "lib", "share"].into_iter().filter(|f| dist.join(f).exists());
+    let mut tar = Command::new("tar");
+    tar.current_dir(dist).args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0"]);
+    // `S` leaves the targets of symbolic links alone.
+    tar.arg(format!("--transform=s,^,{name}/,S")).arg("--file").arg(&tarball).args(folders);
+    ensure!(tar.status().context("cannot run GNU tar")?.success(), "cannot make the tarball");
+    Ok(tarball)
 }

@@ -1,0 +1,453 @@
+// Written by `cargo xtask headers`. SPDX-License-Identifier: MIT
+//
+// The v2 API: counter and thread-trace packets, in memory that the caller's callbacks allocate.
+// Every function is thread-safe. After a failure, `hsa_ven_amd_aqlprofile_error_string` says why.
+#ifndef AQLPROFILE_AQL_PROFILE_V2_H
+#define AQLPROFILE_AQL_PROFILE_V2_H
+
+#include "aql_profile_v1.h"
+#include "hsa_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// A registered agent.
+typedef struct {
+  // Opaque.
+  uint64_t handle;
+} aqlprofile_agent_handle_t;
+
+// An agent's name and size.
+typedef struct {
+  // Its target, such as `gfx942`.
+  const char *agent_gfxip;
+  // XCCs.
+  uint32_t xcc_num;
+  // Shader engines, over all XCCs.
+  uint32_t se_num;
+  // Compute units, over all XCCs.
+  uint32_t cu_num;
+  // Shader arrays in each engine.
+  uint32_t shader_arrays_per_se;
+} aqlprofile_agent_info_t;
+
+// Which agent-info struct is passed.
+typedef enum {
+  // No struct.
+  AQLPROFILE_AGENT_VERSION_NONE = 0,
+  // `aqlprofile_agent_info_t`.
+  AQLPROFILE_AGENT_VERSION_V0 = 1,
+  // `aqlprofile_agent_info_v1_t`.
+  AQLPROFILE_AGENT_VERSION_V1 = 2,
+  // `aqlprofile_agent_info_v2_t`.
+  AQLPROFILE_AGENT_VERSION_V2 = 3,
+  // One past the newest.
+  AQLPROFILE_AGENT_VERSION_LAST = 4,
+} aqlprofile_agent_version_t;
+
+// Takes a dimension's id and name.
+typedef hsa_status_t (*aqlprofile_eventname_callback_t)(int id, const char *name, void *data);
+
+// An accumulation type in the low three bits.
+typedef union {
+  uint32_t raw;
+  struct {
+    uint32_t accum : 3;
+    uint32_t _reserved : 29;
+  } sq_flags;
+} aqlprofile_pmc_event_flags_t;
+
+// One thing to count.
+typedef struct {
+  // The block's instance.
+  uint32_t block_index;
+  // The event's number in the block.
+  uint32_t event_id;
+  // Whether to accumulate it.
+  aqlprofile_pmc_event_flags_t flags;
+  // The block.
+  hsa_ven_amd_aqlprofile_block_name_t block_name;
+} aqlprofile_pmc_event_t;
+
+// Takes one coordinate of a sample. `position` counts the calls, and `id` names the dimension.
+typedef hsa_status_t (*aqlprofile_coordinate_callback_t)(int position,
+                                                         int id,
+                                                         int extent,
+                                                         int coordinate,
+                                                         const char *name,
+                                                         void *userdata);
+
+// A set of packets and their buffers. 0 is never one.
+typedef struct {
+  // Opaque.
+  uint64_t handle;
+} aqlprofile_handle_t;
+
+// The packets of a set of counters.
+typedef struct {
+  // Programs, zeroes and releases the counters.
+  hsa_ext_amd_aql_pm4_packet_t start_packet;
+  // Stops them.
+  hsa_ext_amd_aql_pm4_packet_t stop_packet;
+  // Copies their values to the result buffer.
+  hsa_ext_amd_aql_pm4_packet_t read_packet;
+} aqlprofile_pmc_aql_packets_t;
+
+// A set of events for one agent.
+typedef struct {
+  // The GPU.
+  aqlprofile_agent_handle_t agent;
+  // What to count.
+  const aqlprofile_pmc_event_t *events;
+  // The length of `events`.
+  uint32_t event_count;
+} aqlprofile_pmc_profile_t;
+
+// Bit 0 asks for GPU access, bit 1 for host access, and bits 2 to 7 hold a memory hint.
+typedef union {
+  uint32_t raw;
+  struct {
+    uint32_t device_access : 1;
+    uint32_t host_access : 1;
+    uint32_t memory_hint : 6;
+    uint32_t _reserved : 24;
+  };
+} aqlprofile_buffer_desc_flags_t;
+
+// Allocates a buffer that the GPU can reach.
+typedef hsa_status_t (*aqlprofile_memory_alloc_callback_t)(void **ptr,
+                                                           uint64_t size,
+                                                           aqlprofile_buffer_desc_flags_t flags,
+                                                           void *userdata);
+
+// Frees such a buffer.
+typedef void (*aqlprofile_memory_dealloc_callback_t)(void *ptr, void *userdata);
+
+// Copies to or from such a buffer.
+typedef hsa_status_t (*aqlprofile_memory_copy_t)(void *dst,
+                                                 const void *src,
+                                                 size_t size,
+                                                 void *userdata);
+
+// Takes the value of an event at one place. `counter_id` stands for the place.
+typedef hsa_status_t (*aqlprofile_pmc_data_callback_t)(aqlprofile_pmc_event_t event,
+                                                       uint64_t counter_id,
+                                                       uint64_t counter_value,
+                                                       void *userdata);
+
+// The version of the v2 API.
+typedef struct {
+  // Changes when a program would break.
+  uint32_t major;
+  // Changes with additions.
+  uint32_t minor;
+  // Changes with corrections.
+  uint32_t patch;
+} aqlprofile_version_t;
+
+// What `aqlprofile_get_pmc_info` is asked. The values are those of the v1 API.
+typedef enum {
+  // A `uint32_t`: the bytes of the profile's command buffer.
+  AQLPROFILE_INFO_COMMAND_BUFFER_SIZE = 0,
+  // A `uint32_t`: the bytes of its result buffer.
+  AQLPROFILE_INFO_PMC_DATA_SIZE = 1,
+  // Answered only by the v1 API.
+  AQLPROFILE_INFO_PMC_DATA = 2,
+  // A `uint32_t`: the slots of the first event's block.
+  AQLPROFILE_INFO_BLOCK_COUNTERS = 4,
+  // An id query: a block's number and instances.
+  AQLPROFILE_INFO_BLOCK_ID = 5,
+  // Answered only by the v1 API.
+  AQLPROFILE_INFO_ENABLE_CMD = 6,
+  // Answered only by the v1 API.
+  AQLPROFILE_INFO_DISABLE_CMD = 7,
+} aqlprofile_pmc_info_type_t;
+
+// The packets of a trace.
+typedef struct {
+  // Starts tracing.
+  hsa_ext_amd_aql_pm4_packet_t start_packet;
+  // Stops it, and records how much was written.
+  hsa_ext_amd_aql_pm4_packet_t stop_packet;
+} aqlprofile_att_control_aql_packets_t;
+
+// One setting of a trace. A counter has its event in bits 27:0, and its SIMDs in bits 31:28.
+typedef struct {
+  hsa_ven_amd_aqlprofile_parameter_name_t parameter_name;
+  union {
+    uint32_t value;
+    struct {
+      uint32_t counter_id : 28;
+      uint32_t simd_mask : 4;
+    };
+  };
+} aqlprofile_att_parameter_t;
+
+// The settings of a trace on one agent.
+typedef struct {
+  // The GPU.
+  hsa_agent_t agent;
+  // The settings that differ from the defaults.
+  const aqlprofile_att_parameter_t *parameters;
+  // The length of `parameters`.
+  uint32_t parameter_count;
+} aqlprofile_att_profile_t;
+
+// Takes the trace of one shader engine.
+typedef hsa_status_t (*aqlprofile_att_data_callback_t)(uint32_t shader,
+                                                       void *buffer,
+                                                       uint64_t size,
+                                                       void *callback_data);
+
+// A code object that was loaded or unloaded.
+typedef struct {
+  uint64_t id;
+  uint64_t addr;
+  uint64_t size;
+  hsa_agent_t agent;
+  uint32_t isUnload : 1;
+  uint32_t fromStart : 1; /* It was loaded before the trace started. */
+} aqlprofile_att_codeobj_data_t;
+
+// The blocks that the v2 API adds. Cast one to `hsa_ven_amd_aqlprofile_block_name_t`.
+typedef enum {
+  AQLPROFILE_BLOCK_NAME_RESERVED_0 = 34,
+  AQLPROFILE_BLOCK_NAME_RESERVED_1 = 35,
+  AQLPROFILE_BLOCK_NAME_RESERVED_2 = 36,
+  AQLPROFILE_BLOCK_NAME_RESERVED_3 = 37,
+  AQLPROFILE_BLOCK_NAME_RESERVED_4 = 38,
+  AQLPROFILE_BLOCK_NAME_RESERVED_5 = 39,
+  AQLPROFILE_BLOCK_NAME_CPG = 40,
+  AQLPROFILE_BLOCK_NAME_RLC = 41,
+  AQLPROFILE_BLOCK_NAME_CHA = 42,
+  AQLPROFILE_BLOCK_NAME_CHC = 43,
+  AQLPROFILE_BLOCK_NAME_GC_CANE = 44,
+  AQLPROFILE_BLOCK_NAME_GC_FFBM = 45,
+  AQLPROFILE_BLOCK_NAME_GC_L2TLB = 46,
+  AQLPROFILE_BLOCK_NAME_GC_UTCL1 = 47,
+  AQLPROFILE_BLOCK_NAME_GC_UTCL2 = 48,
+  AQLPROFILE_BLOCK_NAME_GC_VML2 = 49,
+  AQLPROFILE_BLOCK_NAME_GC_VML2_SPM = 50,
+  AQLPROFILE_BLOCK_NAME_GCEA_SE = 51,
+  AQLPROFILE_BLOCK_NAME_GRBMH = 52,
+  AQLPROFILE_BLOCK_NAME_SQG = 53,
+  AQLPROFILE_BLOCK_NAME_RESERVED_6 = 54,
+  AQLPROFILE_BLOCK_NAME_RESERVED_7 = 55,
+  AQLPROFILE_BLOCK_NAME_RESERVED_8 = 56,
+  AQLPROFILE_BLOCK_NAME_RESERVED_9 = 57,
+  AQLPROFILE_BLOCKS_NUMBER = 58,
+} aqlprofile_block_name_t;
+
+// The parameters that the v2 API adds. Cast one to `hsa_ven_amd_aqlprofile_parameter_name_t`.
+typedef enum {
+  // The high 32 bits of the trace buffer's size.
+  AQLPROFILE_ATT_PARAMETER_NAME_BUFFER_SIZE_HIGH = 11,
+  // An `aqlprofile_att_parameter_rt_timestamp_t`.
+  AQLPROFILE_ATT_PARAMETER_NAME_RT_TIMESTAMP = 12,
+} aqlprofile_att_parameter_name_ext_t;
+
+// Whether a gfx9 trace records the GPU's clock at both ends.
+typedef enum {
+  // In the v2 API it does.
+  AQLPROFILE_ATT_PARAMETER_RT_TIMESTAMP_DEFAULT = 0,
+  // It does.
+  AQLPROFILE_ATT_PARAMETER_RT_TIMESTAMP_ENABLE = 1,
+  // It does not.
+  AQLPROFILE_ATT_PARAMETER_RT_TIMESTAMP_DISABLE = 2,
+} aqlprofile_att_parameter_rt_timestamp_t;
+
+// The kind of memory that suits a buffer.
+typedef enum {
+  // Any memory.
+  AQLPROFILE_MEMORY_HINT_NONE = 0,
+  // The host's memory.
+  AQLPROFILE_MEMORY_HINT_HOST = 1,
+  // Memory that the GPU does not cache.
+  AQLPROFILE_MEMORY_HINT_DEVICE_UNCACHED = 2,
+  // Memory that the GPU caches coherently.
+  AQLPROFILE_MEMORY_HINT_DEVICE_COHERENT = 3,
+  // Memory that the GPU may cache.
+  AQLPROFILE_MEMORY_HINT_DEVICE_NONCOHERENT = 4,
+  // One past the last hint.
+  AQLPROFILE_MEMORY_HINT_LAST = 5,
+} aqlprofile_memory_hint_t;
+
+// Whether an event is counted, or its level added up.
+typedef enum {
+  // The event's own count.
+  AQLPROFILE_ACCUMULATION_NONE = 0,
+  // An SQ event, added up every fourth cycle.
+  AQLPROFILE_ACCUMULATION_LO_RES = 1,
+  // An SQ event, added up every cycle.
+  AQLPROFILE_ACCUMULATION_HI_RES = 2,
+  // One past the last type.
+  AQLPROFILE_ACCUMULATION_LAST = 3,
+} aqlprofile_accumulation_type_t;
+
+// An agent's name, size and PCI address.
+typedef struct {
+  // Its target, such as `gfx942`.
+  const char *agent_gfxip;
+  // XCCs.
+  uint32_t xcc_num;
+  // Shader engines, over all XCCs.
+  uint32_t se_num;
+  // Compute units, over all XCCs.
+  uint32_t cu_num;
+  // Shader arrays in each engine.
+  uint32_t shader_arrays_per_se;
+  // Its PCI domain.
+  uint32_t domain;
+  // Its PCI bus, device and function.
+  uint32_t location_id;
+} aqlprofile_agent_info_v1_t;
+
+// An agent's name, size, PCI address and working compute units.
+typedef struct {
+  // Its target, such as `gfx942`.
+  const char *agent_gfxip;
+  // XCCs.
+  uint32_t xcc_num;
+  // Shader engines, over all XCCs.
+  uint32_t se_num;
+  // Compute units, over all XCCs.
+  uint32_t cu_num;
+  // Shader arrays in each engine.
+  uint32_t shader_arrays_per_se;
+  // Its PCI domain.
+  uint32_t domain;
+  // Its PCI bus, device and function.
+  uint32_t location_id;
+  // As the amdgpu driver reports it, or all zeros.
+  uint32_t cu_bitmap[4][4];
+} aqlprofile_agent_info_v2_t;
+
+// Registers an agent by its name and size.
+//
+// An agent that cannot be profiled, such as a CPU, registers too. Using it then fails.
+//
+// Requires: Each pointer is null or valid, and so is the name.
+hsa_status_t aqlprofile_register_agent(aqlprofile_agent_handle_t *agent_id,
+                                       const aqlprofile_agent_info_t *agent_info);
+
+// Registers an agent from any version of the agent-info struct.
+//
+// With a PCI address, the register bases and the CU bitmap come from the kernel driver.
+//
+// Requires: Each pointer is null or valid, and `agent_info` is of the struct that `version` names.
+hsa_status_t aqlprofile_register_agent_info(aqlprofile_agent_handle_t *agent_id,
+                                            const void *agent_info,
+                                            aqlprofile_agent_version_t version);
+
+// Calls back with the id and name of every dimension.
+//
+// Requires: The callback is null or valid.
+hsa_status_t aqlprofile_iterate_event_ids(aqlprofile_eventname_callback_t callback,
+                                          void *user_data);
+
+// Calls back with each coordinate of a sample, outermost first: XCD, INSTANCE, SE, SA, WGP.
+//
+// `sample_id` is the `counter_id` that the data callback was given.
+//
+// Requires: The callback is null or valid.
+hsa_status_t aqlprofile_iterate_event_coord(aqlprofile_agent_handle_t agent,
+                                            aqlprofile_pmc_event_t event,
+                                            uint64_t sample_id,
+                                            aqlprofile_coordinate_callback_t callback,
+                                            void *userdata);
+
+// Builds the start, stop and read packets of a set of events.
+//
+// Allocates a result buffer, then a command buffer, and fills that with one copy. On a failure
+// nothing stays allocated. Headers and completion signals are left as they are.
+//
+// Requires: Each pointer is null or valid. The callbacks and `userdata` stay usable, from any thread,
+// until the handle is deleted.
+hsa_status_t aqlprofile_pmc_create_packets(aqlprofile_handle_t *handle,
+                                           aqlprofile_pmc_aql_packets_t *packets,
+                                           aqlprofile_pmc_profile_t profile,
+                                           aqlprofile_memory_alloc_callback_t alloc_cb,
+                                           aqlprofile_memory_dealloc_callback_t dealloc_cb,
+                                           aqlprofile_memory_copy_t memcpy_cb,
+                                           void *userdata);
+
+// Frees a handle's buffers. An unknown handle, such as 0, is ignored.
+//
+// During an iteration over the handle, they are freed when that ends.
+void aqlprofile_pmc_delete_packets(aqlprofile_handle_t handle);
+
+// Calls back with each value of the last read: blocks on a die first, then XCC by XCC.
+//
+// Requires: The callback is null or valid, and the read packet is not running.
+hsa_status_t aqlprofile_pmc_iterate_data(aqlprofile_handle_t handle,
+                                         aqlprofile_pmc_data_callback_t callback,
+                                         void *userdata);
+
+// Sets `result` to whether the agent can count the event. The error string says why not.
+//
+// Requires: Each pointer is null or valid.
+hsa_status_t aqlprofile_validate_pmc_event(aqlprofile_agent_handle_t agent,
+                                           const aqlprofile_pmc_event_t *event,
+                                           bool *result);
+
+// Gives the version of the v2 API that the library implements.
+//
+// Requires: `version` is null or valid for writes.
+hsa_status_t aqlprofile_get_version(aqlprofile_version_t *version);
+
+// Answers for a block's number or slots, or for the exact size of a profile's buffers.
+//
+// Requires: Each pointer is null or valid, and `value` is of the type that `attribute` names.
+hsa_status_t aqlprofile_get_pmc_info(const aqlprofile_pmc_profile_t *profile,
+                                     aqlprofile_pmc_info_type_t attribute,
+                                     void *value);
+
+// Builds the packets that start and stop a thread trace.
+//
+// Allocates a control buffer, a data buffer and a command buffer. The data buffer needs no host
+// access, and must be aligned to 4,096 bytes. On a failure nothing stays allocated.
+//
+// Requires: Each pointer is null or valid. The callbacks and `userdata` stay usable, from any thread,
+// until the handle is deleted.
+hsa_status_t aqlprofile_att_create_packets(aqlprofile_handle_t *handle,
+                                           aqlprofile_att_control_aql_packets_t *packets,
+                                           aqlprofile_att_profile_t profile,
+                                           aqlprofile_memory_alloc_callback_t alloc_cb,
+                                           aqlprofile_memory_dealloc_callback_t dealloc_cb,
+                                           aqlprofile_memory_copy_t memcpy_cb,
+                                           void *userdata);
+
+// Calls back with a copy of each traced shader engine's bytes, valid until the callback returns.
+//
+// Afterwards the status is `HSA_STATUS_ERROR_OUT_OF_RESOURCES` if a buffer had filled, or
+// `HSA_STATUS_ERROR_EXCEPTION` after a memory fault. The error string names the engines.
+//
+// Requires: The callback is null or valid, and the stop packet has completed.
+hsa_status_t aqlprofile_att_iterate_data(aqlprofile_handle_t handle,
+                                         aqlprofile_att_data_callback_t callback,
+                                         void *userdata);
+
+// Builds the packet that notes a code object's load or unload in a running trace.
+//
+// Allocates one small buffer, which the host must be able to write. Delete the handle with
+// `aqlprofile_att_delete_packets`.
+//
+// Requires: Each pointer is null or valid. The callbacks and `userdata` stay usable, from any thread,
+// until the handle is deleted.
+hsa_status_t aqlprofile_att_codeobj_marker(hsa_ext_amd_aql_pm4_packet_t *packet,
+                                           aqlprofile_handle_t *handle,
+                                           aqlprofile_att_codeobj_data_t data,
+                                           aqlprofile_memory_alloc_callback_t alloc_cb,
+                                           aqlprofile_memory_dealloc_callback_t dealloc_cb,
+                                           void *userdata);
+
+// Frees the buffers of a trace or a marker. An unknown handle, such as 0, is ignored.
+//
+// During an iteration over the handle, they are freed when that ends.
+void aqlprofile_att_delete_packets(aqlprofile_handle_t handle);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
