@@ -6,7 +6,6 @@
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,7 +95,7 @@ static inline void wait_for_zero(hsa_signal_t signal) {
 /* Puts a 64-byte packet on the queue, as one of this type that waits for those before it. */
 static inline void submit(hsa_queue_t *queue, hsa_packet_type_t type, const void *packet) {
   uint64_t index = hsa_queue_add_write_index_scacq_screl(queue, 1);
-  while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size) sched_yield();
+  while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size) usleep(200);
   uint16_t *slot = (uint16_t *)queue->base_address + index % queue->size * 32;
   memcpy(slot + 1, (const uint16_t *)packet + 1, 62);
   __atomic_store_n(slot, type | BARRIER_AND_FENCES, __ATOMIC_RELEASE);
