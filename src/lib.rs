@@ -67,3 +67,8 @@ pub use error::{Error, Result};
 pub use event::{Accumulation, Block, Event};
 pub use memory::{BufferKind, Memory, MemoryError};
 pub use shape::{Coordinates, Dimension, Shape};
+
+/// Runs the manual's example with the doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust-api.md")]
+struct Manual;
