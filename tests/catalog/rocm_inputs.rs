@@ -29,10 +29,13 @@ fn full_profile(target: &str) -> Vec<Group> {
 #[test]
 #[ignore = "needs AQLPROFILE_SHARED"]
 fn shared_full_profiles_repack_to_their_lower_bound() {
-    // Without their five accumulators, the first two would take 13 and 14 passes.
-    for (target, given, needed, repacked) in
-        [("gfx942", 23, 108, 14), ("gfx90a", 24, 109, 14), ("gfx950", 13, 104, 13)]
-    {
+    // Without their five accumulators, gfx942 and gfx90a would take 13 and 14 passes.
+    for (target, given, needed, repacked) in [
+        ("gfx908", 22, 81, 11),
+        ("gfx942", 23, 108, 14),
+        ("gfx90a", 24, 109, 14),
+        ("gfx950", 13, 104, 13),
+    ] {
         let catalog = catalog(target);
         let groups: Vec<_> =
             full_profile(target).iter().map(|group| group.resolve(&catalog).unwrap()).collect();
@@ -47,18 +50,6 @@ fn shared_full_profiles_repack_to_their_lower_bound() {
         for pass in plan.passes().iter().chain(as_given.passes()) {
             Layout::new(plan.agent(), pass.events()).unwrap();
         }
-    }
-}
-
-#[test]
-#[ignore = "needs AQLPROFILE_SHARED"]
-fn shared_gfx908_profile_loads_under_its_older_spellings() {
-    let catalog = catalog("gfx908");
-    let groups = full_profile("gfx908");
-    assert_eq!(groups.len(), 22);
-    for group in groups {
-        let accumulates = group.names().any(|name| name == "SQ_ACCUM_PREV_HIRES");
-        assert_eq!(group.resolve(&catalog).is_ok(), catalog.agent().accumulates() || !accumulates);
     }
 }
 
