@@ -72,7 +72,7 @@ impl Evaluator {
     ///
     /// # Errors
     ///
-    /// If the metrics together take millions of steps to work out.
+    /// If the metrics together take millions of samples or steps to work out.
     pub fn new(plan: &Plan, keep: &[Dimension]) -> Result<Self> {
         let agent = plan.agent();
         let kept = AXES.iter().filter(|(_, dimension)| keep.contains(dimension));
@@ -92,6 +92,7 @@ impl Evaluator {
                 inlet.sample_count += (shape.size() / block.instances()) as usize;
             }
             passes.push(inlet);
+            program.check_size()?;
         }
 
         let mut outputs = Vec::new();

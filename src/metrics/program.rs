@@ -63,6 +63,14 @@ impl Program {
         first as Cell
     }
 
+    pub(super) fn check_size(&self) -> Result<()> {
+        if self.cells.len() + self.operands.len() <= MAX_SIZE {
+            return Ok(());
+        }
+        let message = format!("the plan takes more than {MAX_SIZE} samples and steps to work out");
+        Err(Error::new(ErrorKind::Limit, message))
+    }
+
     /// Adds a metric's steps. `first_cells` says where each input's samples will be put.
     pub(super) fn add(
         &mut self,
@@ -97,10 +105,7 @@ impl Program {
                 }
             };
             fields.push(field);
-            if self.cells.len() + self.operands.len() > MAX_SIZE {
-                let message = format!("the metrics take more than {MAX_SIZE} steps to work out");
-                return Err(Error::new(ErrorKind::Limit, message));
-            }
+            self.check_size()?;
         }
         Ok(self.reduce(graph.merging(), &fields[graph.root], keep))
     }

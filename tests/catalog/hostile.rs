@@ -85,6 +85,14 @@ fn files_that_are_too_large_or_too_deep_are_refused() {
 }
 
 #[test]
+fn a_plan_too_large_to_evaluate_is_refused() {
+    let catalog = catalog("mi350x");
+    let group = catalog.resolve_all(["TCP:1", "TCP:2", "TCP:3", "TCP:4"]).unwrap();
+    let plan = Plan::grouped(catalog.agent(), vec![group; 4000]).unwrap();
+    assert_eq!(Evaluator::new(&plan, &[]).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
 fn a_file_without_end_is_read_only_up_to_the_limit() {
     assert_eq!(InputFile::read("/dev/zero").unwrap_err().kind(), ErrorKind::Limit);
 }

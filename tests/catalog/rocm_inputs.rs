@@ -30,11 +30,11 @@ fn full_profile(target: &str) -> Vec<Group> {
 #[ignore = "needs AQLPROFILE_SHARED"]
 fn shared_full_profiles_repack_to_their_lower_bound() {
     // Without their five accumulators, gfx942 and gfx90a would take 13 and 14 passes.
-    for (target, given, needed, repacked) in [
-        ("gfx908", 22, 81, 11),
-        ("gfx942", 23, 108, 14),
-        ("gfx90a", 24, 109, 14),
-        ("gfx950", 13, 104, 13),
+    for (target, given, (block, needed), repacked) in [
+        ("gfx908", 22, (Block::TCC, 41), 11),
+        ("gfx942", 23, (Block::SQ, 108), 14),
+        ("gfx90a", 24, (Block::SQ, 109), 14),
+        ("gfx950", 13, (Block::SQ, 104), 13),
     ] {
         let catalog = catalog(target);
         let groups: Vec<_> =
@@ -44,7 +44,7 @@ fn shared_full_profiles_repack_to_their_lower_bound() {
 
         let plan = Plan::new(catalog.agent(), groups.concat()).unwrap();
         let bound = plan.lower_bound();
-        assert_eq!((bound.block, bound.needed, bound.passes), (Some(Block::SQ), needed, repacked));
+        assert_eq!((bound.block, bound.needed, bound.passes), (Some(block), needed, repacked));
         assert_eq!(plan.passes().len(), repacked, "{target}");
         assert_eq!(plan.for_rocprofv3().pmc.lines().count(), repacked);
         for pass in plan.passes().iter().chain(as_given.passes()) {

@@ -4,7 +4,7 @@
 use super::{Bundle, Item, Problem};
 
 /// Items that one attempt may move.
-const BUDGET: usize = 120_000;
+const BUDGET: usize = 250_000;
 
 /// What a unit of overflow costs, where a second copy of an item costs `COPY_COST`. A move that
 /// adds `n` to the cost is taken once in 2^`n` times.
