@@ -87,7 +87,7 @@ impl Samples {
             let lost = count(self.lost as usize, "sample");
             warn(format!("the GPU's buffer overflowed and lost {lost}; raise --pc-interval"));
         }
-        if self.total() == 0 {
+        if self.total() == 0 && !self.configs.is_empty() {
             warn(
                 "no PC samples: no kernel that passes the filter ran for as long as --pc-interval",
             );

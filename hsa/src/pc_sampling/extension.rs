@@ -4,10 +4,14 @@ use std::ffi::{CStr, c_void};
 use std::mem;
 
 use super::{Capability, Error, Method, Unit};
-use crate::{Runtime, Status, sys};
+use crate::{Runtime, Status, query, sys};
 
 /// `HSA_STATUS_ERROR_RESOURCE_BUSY`.
 pub const BUSY: u32 = 46;
+
+/// The first version of AMD's interface that is known to deliver stochastic samples. ROCr 6.3.3,
+/// at 1.6, offers them and accepts the session, then crashes in its first flush.
+const STOCHASTIC_SINCE: [u16; 2] = [1, 11];
 
 /// By the extension's number for each, which is one less than the driver's.
 pub const METHODS: [Method; 2] = [Method::HostTrap, Method::Stochastic];
@@ -59,6 +63,7 @@ pub struct Extension {
     pub stop: Control,
     pub flush: Control,
     pub destroy: Control,
+    pub has_stochastic: bool,
 }
 
 impl Extension {
@@ -73,6 +78,7 @@ impl Extension {
                 stop: export(runtime, c"hsa_ven_amd_pcs_stop")?,
                 flush: export(runtime, c"hsa_ven_amd_pcs_flush")?,
                 destroy: export(runtime, c"hsa_ven_amd_pcs_destroy")?,
+                has_stochastic: interface_version(runtime) >= Some(STOCHASTIC_SINCE),
             })
         }
     }
@@ -92,8 +98,26 @@ impl Extension {
         let agent = sys::hsa_agent_t { handle: agent };
         // SAFETY: `visit` takes this list, and is not called after the function returns.
         let status = unsafe { (self.iterate_configuration)(agent, visit, (&raw mut list).cast()) };
+        list.retain(|capability| self.check_method(capability.method).is_ok());
         check("hsa_ven_amd_pcs_iterate_configuration", status).map(|()| list)
     }
+
+    pub fn check_method(&self, method: Method) -> Result<(), Error> {
+        match method {
+            Method::Stochastic if !self.has_stochastic => Err(Error::NoStochastic),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn interface_version(runtime: &Runtime) -> Option<[u16; 2]> {
+    // `HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR` and `_MINOR`.
+    let [major, minor] = [0x207, 0x208].map(|attribute| {
+        // SAFETY: both attributes are 16 bits wide.
+        let get = |value| unsafe { runtime.functions().hsa_system_get_info(attribute, value) };
+        query::info("hsa_system_get_info", get).ok()
+    });
+    Some([major?, minor?])
 }
 
 pub fn check(function: &'static str, status: u32) -> Result<(), Error> {

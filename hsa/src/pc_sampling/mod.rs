@@ -49,8 +49,11 @@ use crate::Gpu;
 #[non_exhaustive]
 pub enum Error {
     /// The runtime lacks the extension.
-    #[error("this HSA runtime has no PC sampling; it needs ROCm 6.2 or later")]
+    #[error("this HSA runtime has no PC sampling; use ROCm 6.3 or later")]
     NoExtension,
+    /// The runtime delivers host-trap samples only.
+    #[error("this HSA runtime is too old for stochastic sampling; use host-trap, or ROCm 7")]
+    NoStochastic,
     /// Another session has the GPU.
     #[error("another session is already sampling this GPU")]
     Busy,
@@ -73,8 +76,9 @@ pub fn resolve(gpu: &Gpu, request: Request) -> Result<Config, Error> {
     let system = System::host();
     // The runtime folds the driver's refusals into one status, and offers methods that are not
     // yet safe at the driver's version. So the driver is asked first.
-    Ok(match system.gpu_at(gpu.pci()) {
+    let config = match system.gpu_at(gpu.pci()) {
         Some(device) => system.pc_sampling(&device)?.resolve(request)?,
         None => request.resolve(&extension.capabilities(gpu.handle())?)?,
-    })
+    };
+    extension.check_method(config.method).map(|()| config)
 }

@@ -78,6 +78,7 @@ impl Sampler {
         receive: Box<dyn FnMut(Batch<'_>) + Send>,
     ) -> Result<Self, Error> {
         let Config { method, unit, interval, .. } = config;
+        extension.check_method(method)?;
         let (records, samples) = Default::default();
         let delivery = Arc::new(Mutex::new(Delivery { method, target, receive, records, samples }));
         let mut session = Session::default();

@@ -103,7 +103,7 @@ extern "C" fn destroy(_: Session) -> u32 {
 }
 
 const EXTENSION: Extension =
-    Extension { iterate_configuration, create, start, stop, flush, destroy };
+    Extension { iterate_configuration, create, start, stop, flush, destroy, has_stochastic: true };
 
 fn take_samples(count: usize, pc: u64, snapshot: u32) {
     let mut record = [0; 64];
@@ -270,4 +270,14 @@ fn a_panicking_receiver_does_not_reach_the_runtime() {
     let sampler = sampler(Method::HostTrap, |_| panic!("in the receiver")).unwrap();
     take_samples(1, BASE, 0);
     sampler.stop().unwrap();
+}
+
+#[test]
+fn an_old_runtime_is_never_given_a_stochastic_session() {
+    let old = Extension { has_stochastic: false, ..EXTENSION };
+    let [offered] = old.capabilities(1).unwrap().try_into().unwrap();
+    assert_eq!(offered.method, Method::HostTrap);
+    let config = EXTENSION.capabilities(1).unwrap()[1].at(256).unwrap();
+    let refusal = Sampler::start_with(old, 1, "gfx942".parse().unwrap(), config, Box::new(|_| {}));
+    assert!(matches!(refusal, Err(Error::NoStochastic)) && calls().is_empty());
 }

@@ -179,3 +179,12 @@ fn samples_that_were_saved_survive_a_kill() {
     let hottest = ("fill".to_owned(), "+0x0".to_owned());
     assert!(sampled.counts().is_none_or(|counts| counts[&hottest] > 0));
 }
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_stochastic_request_never_takes_the_program_down() {
+    let gpu = if Runtime::get().is_modern() { "mi300x" } else { "mi210" };
+    let text = Sampled::dispatch(gpu, "--pc-sample=stochastic", "--dispatches 3").text();
+    assert!(text.contains("dispatched 3") && !text.contains("died"), "{text}");
+    assert!(text.contains("this HSA runtime") || text.contains("(stochastic every"), "{text}");
+}
