@@ -89,7 +89,7 @@ fn a_thousand_kills_never_overfill_the_pool_or_lose_a_slot() {
     drop(workers);
 
     let leases = witness.leases.load(SeqCst);
-    assert_eq!(witness.most_held.load(SeqCst), SLOTS.into(), "reached, and never passed");
+    assert_eq!(witness.most_held.load(SeqCst), u64::from(SLOTS), "reached, and never passed");
     assert_eq!(witness.failures.load(SeqCst), 0);
     assert!(killed_holding > 0 && leases > KILLS, "{killed_holding} died holding; {leases} leases");
     let _all = pool.acquire(SLOTS, Duration::ZERO).expect("every slot is free again");
