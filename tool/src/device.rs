@@ -13,6 +13,7 @@ use crate::lease::Lease;
 use crate::probe::Probes;
 use crate::scheduler::{Message, Scheduler};
 use crate::session::Context;
+use crate::threads::{identify_runtime_thread, without_signals};
 use crate::{Error, lock};
 
 pub struct Device {
@@ -30,6 +31,7 @@ pub struct Device {
 
 impl Device {
     pub fn start(gpu: Gpu, context: Arc<Context>) -> Result<Arc<Self>, Error> {
+        identify_runtime_thread(gpu.runtime())?;
         let (messages, inbox) = mpsc::channel();
         let device = Arc::new(Self {
             wake: Signal::new(gpu.runtime(), 1)?,
@@ -88,18 +90,5 @@ impl Device {
 
     pub fn stalled_for(&self) -> Duration {
         lock(&self.last_progress).elapsed()
-    }
-}
-
-/// A thread started inside `work` never gets a POSIX signal that is meant for the program.
-fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are initialised before they are read, and the mask is put back.
-    unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let result = work();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
     }
 }

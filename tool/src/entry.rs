@@ -11,7 +11,7 @@ use crate::profiler::Guarded;
 use crate::recording::Recorder;
 use crate::session::{QueueRequest, Session};
 use crate::table::{Hooks, QueueCallback, Root};
-use crate::{Profiler, lock};
+use crate::{Error, Profiler, lock};
 
 static FACTORY: OnceLock<fn() -> Box<dyn Profiler>> = OnceLock::new();
 static SESSION: Mutex<Option<Arc<Session>>> = Mutex::new(None);
@@ -31,6 +31,7 @@ static HSA_AMD_TOOL_PRIORITY: u32 = 100;
 /// Only the runtime calls this, with its table.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn OnLoad(table: *const Root, _: u64, _: u64, _: *const *const c_char) -> bool {
+    stay_loaded();
     let profiler = catch_unwind(|| match FACTORY.get() {
         Some(factory) => Some(factory()),
         None => Recorder::from_environment(),
@@ -51,7 +52,7 @@ unsafe extern "C" fn OnLoad(table: *const Root, _: u64, _: u64, _: *const *const
     unsafe { session.table.install(hooks) };
     // Most programs never shut the runtime down.
     static AT_EXIT: Once = Once::new();
-    // SAFETY: should this library be unloaded first, the C library runs the handler then.
+    // SAFETY: this library stays loaded.
     AT_EXIT.call_once(|| _ = unsafe { libc::atexit(at_exit) });
     profiler.call(|profiler| profiler.started(&session.runtime));
     true
@@ -65,6 +66,17 @@ extern "C" fn OnUnload() {
     // SAFETY: we are inside `OnUnload`.
     unsafe { session.table.install(session.table.original) };
     *lock(&SESSION) = None;
+}
+
+/// ROCr 5 closes a tool that declines, and then calls into it and closes it again.
+fn stay_loaded() {
+    // SAFETY: `dladdr` names this library, which is loaded, so opening it runs nothing.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(stay_loaded as *const c_void, &mut info) != 0 {
+            libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
 }
 
 extern "C" fn at_exit() {
@@ -104,10 +116,16 @@ unsafe extern "C" fn queue_create(
     };
     with_session(|session| {
         // SAFETY: `create` fills `queue` when it succeeds.
-        match session.profiler.call(|_| unsafe { session.intercept(&request) }) {
-            Some(true) => sys::HSA_STATUS_SUCCESS,
-            _ => (request.create)(session.table.original.queue_create),
+        let reason = match session.profiler.call(|_| unsafe { session.intercept(&request) }) {
+            Some(Ok(())) => return sys::HSA_STATUS_SUCCESS,
+            refusal => refusal.and_then(Result::err),
+        };
+        // A bad request fails here too, and then the runtime's own answer is all there is to say.
+        let status = (request.create)(session.table.original.queue_create);
+        if let (Some(reason), sys::HSA_STATUS_SUCCESS) = (reason, status) {
+            session.profiler.problem(&Error::Interception(reason.into()));
         }
+        status
     })
 }
 

@@ -13,7 +13,7 @@ pub enum Error {
          profiled; the layouts of ROCr 5.2 to 6.3 are known"
     )]
     UnknownTable(String),
-    #[error("a cooperative queue is shared by the whole GPU, so its kernels are not profiled")]
+    #[error("it is the cooperative queue, which the runtime shares among all who ask")]
     CooperativeQueue,
     #[error("a queue could not be intercepted, so its kernels are not profiled: {0}")]
     Interception(Box<Error>),

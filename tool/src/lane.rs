@@ -23,6 +23,7 @@ use aqlprofile_kfd::lease::GpuLease;
 
 use crate::device::Device;
 use crate::probe::Probe;
+use crate::threads::Submitter;
 use crate::turns::Access;
 use crate::{Choice, Dispatch, Error, lock};
 
@@ -44,6 +45,7 @@ pub struct Lane {
     capacity: Option<u64>,
     /// The commands that enable counting, which are sent with the first probe.
     enable: OnceLock<Commands>,
+    submitter: Submitter,
     flight: Mutex<Flight>,
     retired: Condvar,
 }
@@ -75,6 +77,7 @@ impl Lane {
             device,
             capacity,
             enable: OnceLock::new(),
+            submitter: Submitter::default(),
             flight: Mutex::default(),
             retired: Condvar::new(),
         }))
@@ -110,8 +113,7 @@ impl Lane {
         let Device { gpu, context, .. } = &*self.device;
         let (kernel, iteration) = context.objects.launch(gpu.handle(), packet.kernel_object);
         let id = context.dispatches.fetch_add(1, Ordering::Relaxed) + 1;
-        // SAFETY: `gettid` takes nothing and cannot fail.
-        let thread = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        let thread = self.submitter.thread();
         Dispatch { id, iteration, queue: self.id, thread, gpu: gpu.clone(), kernel, packet }
     }
 

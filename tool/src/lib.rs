@@ -42,6 +42,7 @@ pub mod recording;
 mod scheduler;
 mod session;
 mod table;
+mod threads;
 mod turns;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -65,21 +65,18 @@ impl Session {
         Ok(Self { table, runtime, profiler, context, devices, lanes, queues })
     }
 
-    /// Makes a queue whose packets come to us first. After `false` the caller makes a plain one,
-    /// which also gives the program the runtime's own answer to a bad request.
+    /// Makes a queue whose packets come to us first.
     ///
     /// # Safety
     /// `request.create` sets `request.queue` whenever it succeeds.
-    pub unsafe fn intercept(&self, request: &QueueRequest) -> bool {
-        let Ok(gpu) = self.runtime.gpu(request.agent) else { return false };
+    pub unsafe fn intercept(&self, request: &QueueRequest) -> Result<(), Error> {
+        let gpu = self.runtime.gpu(request.agent)?;
         self.profiler.call(|profiler| profiler.queue_created(&gpu));
         if request.kind == sys::HSA_QUEUE_TYPE_COOPERATIVE {
-            self.profiler.problem(&Error::CooperativeQueue);
-            return false;
+            return Err(Error::CooperativeQueue);
         }
         // SAFETY: the caller's promise.
-        let attached = self.device(gpu).and_then(|device| unsafe { self.attach(device, request) });
-        attached.map_err(|error| self.profiler.problem(&Error::Interception(error.into()))).is_ok()
+        unsafe { self.attach(self.device(gpu)?, request) }
     }
 
     fn device(&self, gpu: aqlprofile_hsa::Gpu) -> Result<Arc<Device>, Error> {

@@ -47,7 +47,7 @@ impl Cell {
     }
 
     /// For people: rounded, with its digits grouped.
-    pub(super) fn for_table(&self) -> String {
+    pub fn for_table(&self) -> String {
         match self {
             Self::Empty => String::new(),
             Self::Undefined => "undefined".into(),

@@ -465,6 +465,10 @@ functions! {
         wait_hint: hsa_wait_state_t,
         satisfying_value: *mut hsa_signal_value_t,
     ) -> u32;
+    pub fn hsa_amd_async_function(
+        callback: ::std::option::Option<unsafe extern "C" fn(arg: *mut ::core::ffi::c_void)>,
+        arg: *mut ::core::ffi::c_void,
+    ) -> hsa_status_t;
     pub fn hsa_amd_memory_pool_get_info(
         memory_pool: hsa_amd_memory_pool_t,
         attribute: hsa_amd_memory_pool_info_t,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
 use super::sinks::Row;
-use crate::output::{self, Cell, Column, Format, Look, Report, count, grouped};
+use crate::output::{self, Cell, Format, Look, Report, count, grouped};
 
 const SHOWN_KERNELS: usize = 10;
 const SHOWN_METRICS: usize = 4;
@@ -43,8 +43,8 @@ impl Mean {
         self.count += 1;
     }
 
-    fn cell(self, unit: f64) -> Cell {
-        if self.count == 0 { Cell::Empty } else { (self.sum / self.count as f64 / unit).into() }
+    fn value(self) -> Option<f64> {
+        (self.count > 0).then(|| self.sum / self.count as f64)
     }
 }
 
@@ -123,16 +123,20 @@ impl Summary {
         let mut kernels: Vec<_> = self.kernels.iter().collect();
         kernels
             .sort_by(|a, b| b.1.nanoseconds.sum.total_cmp(&a.1.nanoseconds.sum).then(a.0.cmp(b.0)));
-        // Headings are static, and these few are needed until the command ends.
-        let metrics = self.metrics.iter().map(|name| &*name.clone().leak());
-        let headings = ["Dispatches", "Time (us)"].into_iter().chain(metrics).chain(["Kernel"]);
-        let mut report = Report::new("kernels", headings.map(Column::display));
+        let mut report =
+            Report::new("kernels", ["dispatches", "microseconds", "kernel", "counters"]);
         report.simulated(simulated);
         report.title("Means over each kernel's dispatches");
         for (name, kernel) in kernels.iter().take(SHOWN_KERNELS) {
-            let means = kernel.metrics.iter().take(self.metrics.len()).map(|mean| mean.cell(1.0));
-            let cells = [kernel.nanoseconds.count.into(), kernel.nanoseconds.cell(1e3)];
-            report.row(cells.into_iter().chain(means).chain([shorten(name).into()]));
+            let means = self.metrics.iter().zip(kernel.metrics).filter_map(|(name, mean)| {
+                Some(format!("{name}={}", Cell::from(mean.value()?).for_table()))
+            });
+            report.row([
+                kernel.nanoseconds.count.into(),
+                kernel.nanoseconds.value().map(|time| time / 1e3).into(),
+                shorten(name).into(),
+                Vec::from_iter(means).join("  ").into(),
+            ]);
         }
         if kernels.len() > SHOWN_KERNELS {
             report.note(format!("and {}", count(kernels.len() - SHOWN_KERNELS, "other kernel")));

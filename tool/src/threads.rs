@@ -1,0 +1,55 @@
+//! Whose thread we are on.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use aqlprofile_hsa::{Runtime, Status};
+
+use crate::Error;
+
+static RUNTIME_THREAD: AtomicU32 = AtomicU32::new(0);
+
+fn current() -> u32 {
+    // SAFETY: `gettid` takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Learns which thread is the runtime's own.
+pub fn identify_runtime_thread(runtime: &Runtime) -> Result<(), Error> {
+    extern "C" fn note(_: *mut c_void) {
+        RUNTIME_THREAD.store(current(), Ordering::Relaxed);
+    }
+    // SAFETY: the callback needs no data, and this library stays loaded.
+    let status =
+        unsafe { runtime.functions().hsa_amd_async_function(Some(note), std::ptr::null_mut()) };
+    Ok(Status::check("hsa_amd_async_function", status)?)
+}
+
+/// The thread that submits to one queue.
+#[derive(Default)]
+pub struct Submitter(AtomicU32);
+
+impl Submitter {
+    /// Packets that had to wait for room reach us on the runtime's thread. They are put down to
+    /// the last of the program's threads that used the queue.
+    pub fn thread(&self) -> u32 {
+        let thread = current();
+        if thread != RUNTIME_THREAD.load(Ordering::Relaxed) || self.0.load(Ordering::Relaxed) == 0 {
+            self.0.store(thread, Ordering::Relaxed);
+        }
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// A thread started inside `work` never gets a POSIX signal that is meant for the program.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are initialised before they are read, and the mask is put back.
+    unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let result = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
+}
