@@ -17,14 +17,11 @@ pub enum Error {
     CooperativeQueue,
     #[error("a queue could not be intercepted, so its kernels are not profiled: {0}")]
     Interception(Box<Error>),
-    #[error(
-        "it shared the GPU with another kernel, because one of them ran for more than {0:?} \
-         while the other waited"
-    )]
+    #[error("kernels shared the GPU, because one kept another waiting for more than {0:?}")]
     Overlapped(Duration),
-    #[error("its queue was full and waiting for the program, which ROCr 5 cannot recover from")]
+    #[error("the queue was full and waiting for the program, which ROCr 5 cannot recover from")]
     QueueFull,
-    #[error("its queue was destroyed before it ended")]
+    #[error("the queue was destroyed with kernels still in it")]
     Abandoned,
     #[error("the profiler panicked: {0}")]
     Panic(String),

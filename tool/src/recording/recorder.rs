@@ -149,9 +149,7 @@ impl Recorder {
                 (Ok(_), Some(plan)) => {
                     Ok(counting.plans[plan].groups.iter().map(counters).collect())
                 }
-                (Ok(_), None) => {
-                    Err(format!("no counters were planned for its GPU, a {}", gpu.name()))
-                }
+                (Ok(_), None) => Err(format!("no counters were planned for this {}", gpu.name())),
                 (Err(error), _) => Err(error.to_string()),
             };
         }
@@ -240,7 +238,7 @@ impl Profiler for Recorder {
             Err(error) => {
                 return self
                     .log
-                    .write(&Record::Missed(format!("its trace was not saved: {error}")));
+                    .write(&Record::Missed(format!("a trace could not be saved: {error}")));
             }
         };
         self.log.write(&Record::Dispatch(DispatchRecord {

@@ -103,7 +103,9 @@ pub struct Args {
     sampling: pc_report::Options,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.by.sort_unstable();
+    args.by.dedup();
     let schedule = Schedule::new(&args, &agents(&args)?)?;
     let launcher = Launcher::new(&args.program, args.sim.sim.as_ref())?;
     let folder = Folder::claim(&args.output)?;

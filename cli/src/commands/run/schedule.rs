@@ -82,6 +82,12 @@ impl Job {
         for (target, error) in failures {
             output::warn(format!("kernels on the {target} will not be counted: {error}"));
         }
+        if self.plans.iter().all(|plan| plan.passes().is_empty()) {
+            let names = Vec::from_iter(self.plans[0].metrics().iter().map(|metric| metric.name()));
+            let message =
+                format!("{}: no counter is read, so there is nothing to run", names.join(", "));
+            return Err(Status::BadInput.error(message));
+        }
         self.check_split_metrics()
     }
 

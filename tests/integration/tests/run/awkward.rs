@@ -25,7 +25,7 @@ fn a_queue_may_fill_up_while_it_waits_for_the_host() {
     let counted = outcome.counters().len();
     if counted < 100 {
         assert!(!Runtime::get().is_modern());
-        let warning = format!("{} dispatches not measured: its queue was full", 100 - counted);
+        let warning = format!("{} dispatches not measured: the queue was full", 100 - counted);
         assert!(outcome.stderr.contains(&warning), "{outcome:#?}");
     }
 }
@@ -47,7 +47,7 @@ fn the_programs_own_timing_is_still_the_kernels() {
 #[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
 fn kernels_that_never_run_hold_nothing_up() {
     let outcome = habit("destroy_busy_queue");
-    assert!(outcome.stderr.contains("1 dispatch not measured: its queue was destroyed"));
+    assert!(outcome.stderr.contains("1 dispatch not measured: the queue was destroyed"));
     assert_eq!(outcome.counters().len(), 1);
     assert!(habit("exit_while_blocked").counters().is_empty());
 }
@@ -89,4 +89,15 @@ fn a_request_to_end_reaches_the_program_and_the_rows_are_written() {
     assert_eq!(ready.unwrap().unwrap(), "ready");
     let rows = table(&bench.folder.path().join("aqlprofile-results/counter_collection.csv"));
     assert_eq!(rows.len(), 1);
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn without_patience_kernels_overlap_and_no_spoilt_row_is_reported() {
+    let outcome = Bench::new().run("SQ_WAVES --patience 0", "dispatch", "--dispatches 300");
+    let rows = outcome.counters();
+    assert_right_waves(&rows);
+    let warning = outcome.stderr.lines().find(|line| line.contains("kernels shared the GPU"));
+    let spoilt = warning.map_or(0, |line| line.split(' ').nth(1).unwrap().parse().unwrap());
+    assert_eq!((outcome.code, rows.len() + spoilt), (Some(0), 300), "{outcome:#?}");
 }

@@ -137,7 +137,7 @@ fn a_metric_that_spans_passes_is_joined_by_kernel_and_iteration() {
 #[test]
 #[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
 fn values_by_engine_add_up() {
-    let rows = Bench::on("mi210").dispatch("SQ_WAVES --by se", "--dispatches 1").counters();
+    let rows = Bench::on("mi210").dispatch("SQ_WAVES --by se,se", "--dispatches 1").counters();
     assert_eq!(column(&rows, "SE"), ["0", "1", "2", "3", "4", "5", "6", "7"]);
     let waves =
         column(&rows, "Counter_Value").into_iter().map(|value| value.parse::<u64>().unwrap());

@@ -92,6 +92,7 @@ fn a_bad_request_is_refused_before_the_program_runs() {
         ("-i in.txt", "in.txt:2"),
         ("SQ_WAVES --kernels (", "("),
         ("SQ_WAVES --iterations 5-2", "5-2"),
+        ("-D Units=CU_NUM Units", "Units"),
         ("--trace --se-mask 0", "SE mask"),
         ("SQ_WAVES --patience soon", "seconds"),
     ] {
