@@ -11,6 +11,7 @@ use crate::{BufferKind, Error, Memory, Result};
 
 const RESULTS: usize = 0;
 const COMMANDS: usize = 1;
+const CACHE_LINE: usize = 64;
 
 /// Start, read and stop packets, and the buffers that they point at.
 ///
@@ -39,9 +40,12 @@ impl<M: Memory> CounterPackets<M> {
         layout.agent.packet(buffers.address(COMMANDS), 0)?;
 
         let dwords = layout.command_bytes() / 4;
-        if scratch.len() < dwords {
-            *scratch = vec![0; dwords];
+        if scratch.len() < dwords + CACHE_LINE / 4 {
+            *scratch = vec![0; dwords + CACHE_LINE / 4];
         }
+        // Copying is fastest between buffers that both start on a cache line.
+        let skipped = scratch.as_ptr().addr().wrapping_neg() % CACHE_LINE / 4;
+        let scratch = &mut scratch[skipped..][..dwords];
         let mut end = 0;
         for stream in Stream::ALL {
             let range = layout.stream_range(stream);
@@ -49,7 +53,7 @@ impl<M: Memory> CounterPackets<M> {
             end = range.end;
             layout.encode(stream, buffers.address(RESULTS), &mut scratch[range])?;
         }
-        buffers.write(COMMANDS, 0, scratch[..dwords].as_bytes())?;
+        buffers.write(COMMANDS, 0, scratch.as_bytes())?;
         Ok(Self { layout, buffers })
     }
 
