@@ -1,0 +1,123 @@
+//! What the GPU, the runtime and the tool library leave for us to read.
+
+use std::os::unix::ffi::OsStrExt;
+
+use aqlprofile::Target;
+use aqlprofile::trace::{TraceAddresses, TraceConfig, TraceLayout};
+use aqlprofile_hsa::Uri;
+use aqlprofile_kfd::pc_sampling::{Method, RECORD_BYTES, Sample};
+use aqlprofile_tool::recording::{Record, Records};
+
+use crate::choices::Choices;
+use crate::{accepted, text_seeds};
+
+/// Only parses: reading would open whatever file the input names.
+pub fn uri(data: &[u8]) {
+    let Some(uri) = accepted(Uri::parse(&String::from_utf8_lossy(data))) else { return };
+    let written = match &uri {
+        Uri::File { path, offset, size } => {
+            let bytes = path.as_os_str().as_bytes().iter();
+            let path: String = bytes.map(|byte| format!("%{byte:02x}")).collect();
+            let size = size.map_or(String::new(), |size| format!("&size={size}"));
+            format!("file://{path}#offset={offset:#x}{size}")
+        }
+        Uri::Memory { pid, address, size } => {
+            format!("memory://{pid}#offset={address}&size={size}")
+        }
+        _ => return,
+    };
+    assert_eq!(Uri::parse(&written).unwrap(), uri);
+}
+
+pub fn uri_seeds() -> Vec<Vec<u8>> {
+    text_seeds(&[
+        "file:///opt/my%20app#offset=0x1000&size=4096",
+        "FILE://kernels.co",
+        "memory://1234?offset=0X7f00&size=017",
+    ])
+}
+
+pub fn pc_samples(data: &[u8]) {
+    for record in data.as_chunks::<RECORD_BYTES>().0.iter().take(2) {
+        for target in Target::all() {
+            let trapped = Sample::decode(record, Method::HostTrap, target).unwrap();
+            assert!(trapped.snapshot.is_none());
+            let Some(sample) = Sample::decode(record, Method::Stochastic, target) else { continue };
+            assert_eq!((sample.place, sample.timestamp), (trapped.place, trapped.timestamp));
+            let activity = sample.snapshot.unwrap().activity;
+            assert!(activity.is_none_or(|activity| !activity.to_string().is_empty()));
+        }
+    }
+}
+
+/// Whatever the records say, the engines' bytes lie inside the buffer, and apart.
+pub fn trace_control(data: &[u8]) {
+    let mut choices = Choices(data);
+    let agent = choices.agent();
+    let bytes = if choices.one_in(4) { choices.wild() } else { 1 << (18 + choices.below(16)) };
+    let engines = u64::MAX >> 64u32.saturating_sub(agent.topology().shader_engines);
+    let config = TraceConfig::default()
+        .se_mask(choices.wild() & if choices.one_in(8) { u64::MAX } else { engines })
+        .buffer_bytes(bytes)
+        .target_cu(choices.mostly_below(4))
+        .simd_mask(choices.mostly(1))
+        .occupancy(choices.one_in(2))
+        .timestamps(choices.one_in(2));
+    let Some(layout) = accepted(TraceLayout::new(&agent, &config)) else { return };
+    let addresses = TraceAddresses { control: choices.wild() & !7, data: choices.wild() & !0xfff };
+    accepted(layout.start_stream(addresses));
+    accepted(layout.stop_stream(addresses));
+
+    let mut control = layout.empty_control(addresses.data);
+    let untouched = layout.engines(addresses.data, &control).unwrap();
+    assert!(untouched.iter().all(|engine| engine.bytes == 0));
+    let cut_short = choices.one_in(16);
+    control.iter_mut().zip(choices.0).for_each(|(byte, change)| *byte ^= change);
+    control.truncate(control.len() - usize::from(cut_short));
+    let engines = accepted(layout.engines(addresses.data, &control));
+    assert_eq!(engines.is_none(), cut_short);
+    let mut end = 0;
+    for engine in engines.into_iter().flatten() {
+        assert!(engine.offset >= end, "SE {} overlaps the one before", engine.se);
+        end = engine.offset + engine.bytes;
+    }
+    assert!(end <= layout.data_bytes());
+}
+
+pub fn tool_records(data: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, data).unwrap();
+    let mut records = Records::open(file.path()).unwrap();
+    while let Some(Some(record)) = accepted(records.read()) {
+        assert_eq!(data[records.offset() as usize - 1], b'\n');
+        match record {
+            Record::Gpu(gpu) => _ = accepted(gpu.chip.agent()),
+            Record::Kernel(kernel) => _ = aqlprofile_tool::demangle(&kernel.name),
+            _ => {}
+        }
+    }
+}
+
+pub fn tool_seeds() -> Vec<Vec<u8>> {
+    use aqlprofile_tool::recording::{Chip, GpuRecord, KernelRecord};
+
+    let kernel = KernelRecord {
+        id: 1,
+        code_object: 1,
+        name: "_ZN4math3addIfLi4EEEvPKT_PS1_m".into(),
+        vector_registers: 8,
+        accumulation_registers: 0,
+        scalar_registers: 16,
+    };
+    let seed = |agent| {
+        let gpu = GpuRecord { index: 0, node: 1, chip: Chip::of(agent), plan: Some(0) };
+        let records = [
+            Record::Process(Default::default()),
+            Record::Gpu(gpu),
+            Record::Kernel(kernel.clone()),
+            Record::Dispatch(Default::default()),
+        ];
+        records.map(|record| serde_json::to_string(&record).unwrap() + "\n").concat().into_bytes()
+    };
+    crate::choices::AGENTS.iter().step_by(4).map(seed).collect()
+}
