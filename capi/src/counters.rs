@@ -160,7 +160,11 @@ pub unsafe extern "C" fn aqlprofile_pmc_iterate_data(
         let callback = required(callback, "callback")?;
         let counters = handles::get::<Counters>(handle, "counter packets")?;
         let Counters { packets, calls } = &*counters;
-        let calls = calls.get_or_init(|| packets.layout().fields().map(Call::new).collect());
+        let calls = calls.get().unwrap_or_else(|| {
+            let made = packets.layout().fields().map(Call::new).collect();
+            // A child that inherited the cell half set would wait for it for ever.
+            handles::without_fork(|| calls.get_or_init(|| made))
+        });
         // SAFETY: the caller vouches that the GPU is not writing.
         let words = required(unsafe { packets.result_buffer().words() }, "the result buffer")?;
         ended(calls.iter().try_for_each(|call| {

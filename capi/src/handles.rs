@@ -93,6 +93,12 @@ pub fn remove(handle: aqlprofile_handle_t) {
     drop(object);
 }
 
+/// Keeps other threads from forking while `act` runs, by holding a lock that a fork takes.
+pub fn without_fork<T>(act: impl FnOnce() -> T) -> T {
+    let _table = lock(&TABLES[own_shard()].0);
+    act()
+}
+
 pub fn lock_all() -> impl Any {
     TABLES.iter().map(|shard| lock(&shard.0)).collect::<Vec<_>>()
 }
