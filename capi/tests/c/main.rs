@@ -3,5 +3,6 @@
 mod callers;
 mod headers;
 mod package;
+mod stress;
 mod support;
 mod symbols;
