@@ -14,6 +14,9 @@ use anyhow::{Context, Result, bail, ensure};
 const OUTPUT: &str = "hsa/src/sys/generated.rs";
 const USERS: [&str; 2] = ["hsa/src", "tool/src"];
 const HEADERS: [&str; 4] = ["hsa.h", "hsa_ext_amd.h", "hsa_ven_amd_loader.h", "amd_hsa_signal.h"];
+/// Opens the only `unsafe` blocks that bindgen writes.
+const ZEROING: &str =
+    "// SAFETY: a C struct or union of numbers and pointers is valid when all zeros.\nunsafe {";
 
 pub fn run(arguments: &[String]) -> Result<()> {
     let (include, check) = match arguments {
@@ -147,6 +150,9 @@ fn arrange(source: &str, used: &Used) -> String {
     for item in items.iter().filter(|item| wanted.contains(item.name.as_str())) {
         match item.text.strip_prefix("extern \"C\" {\n") {
             Some(body) => functions.push_str(body.trim_end().trim_end_matches('}')),
+            None if item.text.starts_with("impl Default") => {
+                types.push_str(&item.text.replace("unsafe {", ZEROING));
+            }
             None => types.push_str(&item.text),
         }
     }

@@ -71,6 +71,7 @@ pub struct hsa_queue_s {
 impl Default for hsa_queue_s {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        // SAFETY: a C struct or union of numbers and pointers is valid when all zeros.
         unsafe {
             ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
             s.assume_init()
@@ -162,6 +163,7 @@ pub struct hsa_ven_amd_loader_segment_descriptor_s {
 impl Default for hsa_ven_amd_loader_segment_descriptor_s {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        // SAFETY: a C struct or union of numbers and pointers is valid when all zeros.
         unsafe {
             ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
             s.assume_init()
@@ -271,6 +273,7 @@ pub struct amd_queue_s {
 impl Default for amd_queue_s {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        // SAFETY: a C struct or union of numbers and pointers is valid when all zeros.
         unsafe {
             ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
             s.assume_init()
@@ -303,6 +306,7 @@ pub union amd_signal_s__bindgen_ty_1 {
 impl Default for amd_signal_s__bindgen_ty_1 {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        // SAFETY: a C struct or union of numbers and pointers is valid when all zeros.
         unsafe {
             ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
             s.assume_init()
@@ -318,6 +322,7 @@ pub union amd_signal_s__bindgen_ty_2 {
 impl Default for amd_signal_s__bindgen_ty_2 {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        // SAFETY: a C struct or union of numbers and pointers is valid when all zeros.
         unsafe {
             ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
             s.assume_init()
@@ -327,6 +332,7 @@ impl Default for amd_signal_s__bindgen_ty_2 {
 impl Default for amd_signal_s {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        // SAFETY: a C struct or union of numbers and pointers is valid when all zeros.
         unsafe {
             ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
             s.assume_init()

@@ -2,7 +2,7 @@
 //!
 //! They keep the names of the HSA specification and AMD's extensions, which document them.
 #![allow(missing_docs, non_camel_case_types, clippy::too_many_arguments)]
-#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
+#![allow(clippy::missing_safety_doc)]
 
 use libloading::os::unix::Library;
 
