@@ -155,7 +155,7 @@ impl BulkSink for Filler<'_> {
         self.len += keep * items.len();
     }
 
-    #[inline]
+    #[inline(always)]
     fn extrapolate(&mut self, len: usize) {
         let (earlier, next) = self.buffer[self.len - 2 * len..self.len + len].split_at_mut(2 * len);
         let (first, second) = earlier.split_at(len);

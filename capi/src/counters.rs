@@ -13,8 +13,10 @@ use crate::guard::{Failure, Result, array, ended, guard, output, reply, required
 use crate::process::settings;
 use crate::{agents, handles};
 
+type Packets = CounterPackets<CallerMemory>;
+
 struct Counters {
-    packets: CounterPackets<CallerMemory>,
+    packets: Packets,
     /// Made by the first iteration. Profilers decode the same packets after every kernel, and
     /// one flat loop is a third faster than walking the layout.
     calls: OnceLock<Box<[Call]>>,
@@ -83,10 +85,36 @@ impl aqlprofile_pmc_profile_t {
         let agent = agents::registered(self.agent)?;
         // SAFETY: the caller vouches for the array.
         let events = unsafe { array(self.events, self.event_count, "events") }?;
-        events.iter().take(Layout::MAX_EVENTS).try_for_each(aqlprofile_pmc_event_t::check_flags)?;
+        let within_limit = &events[..events.len().min(Layout::MAX_EVENTS)];
+        if within_limit.iter().fold(0, |flags, event| flags | event.flags) != 0 {
+            within_limit.iter().try_for_each(aqlprofile_pmc_event_t::check_flags)?;
+        }
         let events = events.iter().map(|event| event.to_event());
         Ok(Layout::from_events(agent, events, settings().options()?)?)
     }
+}
+
+/// Encodes with the widest vectors that this CPU has. The encoder is inlined into each version.
+#[inline(always)]
+fn fill(
+    layout: Layout,
+    memory: CallerMemory,
+    scratch: &mut Vec<u32>,
+) -> aqlprofile::Result<Packets> {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2(
+            layout: Layout,
+            memory: CallerMemory,
+            scratch: &mut Vec<u32>,
+        ) -> aqlprofile::Result<Packets> {
+            Packets::with_scratch(layout, memory, scratch)
+        }
+        // SAFETY: the CPU has just been found to have AVX2.
+        return unsafe { with_avx2(layout, memory, scratch) };
+    }
+    Packets::with_scratch(layout, memory, scratch)
 }
 
 /// Builds the start, stop and read packets of a set of events.
@@ -118,7 +146,7 @@ pub unsafe extern "C" fn aqlprofile_pmc_create_packets(
         };
 
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-        let built = CounterPackets::with_scratch(layout, memory, &mut scratch);
+        let built = fill(layout, memory, &mut scratch);
         let _ = SCRATCH.try_with(|kept| kept.set(scratch));
         let built = Arc::new(Counters { packets: built?, calls: OnceLock::new() });
 

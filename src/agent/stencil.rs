@@ -1,6 +1,6 @@
 //! Reading a counter at a place, as the sum of two prepared rows of dwords.
 //!
-//! One row belongs to the counter and the other to the place. Adding them takes four vector
+//! One row belongs to the counter and the other to the place. Adding them takes a few vector
 //! instructions, so a read stream is written about as fast as it could be copied.
 
 use std::array;
@@ -35,7 +35,7 @@ fn sum<const N: usize>(a: &Row, b: &Row) -> [u32; N] {
 
 /// A working place of a block's instance 0, within an XCC.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(16))]
+#[repr(align(32))]
 pub(crate) struct Place(Row);
 
 impl Place {
@@ -56,7 +56,7 @@ impl Place {
 
 /// The packets that read one slot, lacking the index and the address.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(16))]
+#[repr(align(32))]
 pub(crate) struct Stencil(Row);
 
 impl Stencil {
@@ -87,9 +87,9 @@ impl Stencil {
         out.put_spilling(places, Self::WIDE, |place| sum::<16>(&self.0, &place.0));
     }
 
-    /// Reads a 32-bit counter at each place. Another packet must follow.
+    /// Reads a 32-bit counter at each place.
     #[inline(always)]
     pub fn put_narrow(&self, out: &mut impl BulkSink, places: &[Place]) {
-        out.put_spilling(places, Self::NARROW, |place| sum::<12>(&self.0, &place.0));
+        out.put_spilling(places, Self::NARROW, |place| sum::<{ Self::NARROW }>(&self.0, &place.0));
     }
 }

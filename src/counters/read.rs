@@ -41,7 +41,7 @@ pub(super) fn reads_by_place(agent: &Prepared, assignment: &Assignment) -> Vec<P
 }
 
 impl Encoder<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, out: &mut impl BulkSink) {
         self.chip_command(out, &self.control.sample);
         if self.needs(Needs::DIE) {
@@ -50,19 +50,27 @@ impl Encoder<'_> {
         let Assignment { die_words, xcc_words, .. } = self.layout.assignment;
         let first_xcc = out.len();
         let mut xcc_dwords = 0usize;
-        out.put_alike(0..self.agent.geometry.xccs, |out, xcc| {
-            // From one XCC to the next, only the predicate and the low address dwords change.
-            let header = PredExec::new(1 << xcc, xcc_dwords.saturating_sub(PredExec::DWORDS));
-            if let Some(header) = header.filter(|_| xcc >= 2 && !self.results_span_4_gib) {
-                out.extrapolate(xcc_dwords);
-                out.patch(out.len() - xcc_dwords, header.dwords());
-            } else {
-                self.read_xcc(out, xcc, self.word_address(die_words + u32::from(xcc) * xcc_words));
-            }
-            if xcc == 0 {
-                xcc_dwords = out.len() - first_xcc;
-            }
-        });
+        out.put_alike(
+            0..self.agent.geometry.xccs,
+            #[inline(always)]
+            |out, xcc| {
+                // From one XCC to the next, only the predicate and the low address dwords change.
+                let header = PredExec::new(1 << xcc, xcc_dwords.saturating_sub(PredExec::DWORDS));
+                if let Some(header) = header.filter(|_| xcc >= 2 && !self.results_span_4_gib) {
+                    out.extrapolate(xcc_dwords);
+                    out.patch(out.len() - xcc_dwords, header.dwords());
+                } else {
+                    self.read_xcc(
+                        out,
+                        xcc,
+                        self.word_address(die_words + u32::from(xcc) * xcc_words),
+                    );
+                }
+                if xcc == 0 {
+                    xcc_dwords = out.len() - first_xcc;
+                }
+            },
+        );
         self.agent.access.flush(out, self.results_address, self.layout.result_bytes() as u64);
     }
 
@@ -78,7 +86,7 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_xcc(&self, out: &mut impl BulkSink, xcc: u8, address: u64) {
         let mut region = self.region(out, xcc);
         let mut selection = self.broadcast(out);
@@ -127,15 +135,23 @@ impl Encoder<'_> {
             stencil.aimed(counter.instance, address + 8 * u64::from(counter.word))
         };
         if dwords == Stencil::WIDE {
-            out.put_alike(band.iter(), |out, counter| {
-                out.put(broadcast);
-                stencil(counter).put_wide(out, places);
-            });
+            out.put_alike(
+                band.iter(),
+                #[inline(always)]
+                |out, counter| {
+                    out.put(broadcast);
+                    stencil(counter).put_wide(out, places);
+                },
+            );
         } else {
-            out.put_alike(band.iter(), |out, counter| {
-                out.put(broadcast);
-                stencil(counter).put_narrow(out, places);
-            });
+            out.put_alike(
+                band.iter(),
+                #[inline(always)]
+                |out, counter| {
+                    out.put(broadcast);
+                    stencil(counter).put_narrow(out, places);
+                },
+            );
         }
     }
 

@@ -55,7 +55,7 @@ impl Assignment {
         let counters = Vec::with_capacity(events.len() + 1);
         let assignment = Self { counters, ..Self::default() };
         let mut assigner = Assigner { agent, assignment, taken: [0; MAX_INSTANCES] };
-        if events.iter().all(|event| event.accumulation == Accumulation::None) {
+        if events.iter().fold(0, |any, event| any | event.accumulation as u32) == 0 {
             let mut request = 0;
             for band in events.chunk_by(|a, b| a.block == b.block) {
                 assigner.add_band(band, request, events)?;
