@@ -36,8 +36,8 @@
 //! | Use names, metrics and the fewest passes | `catalog`, `metrics` and `passes` (feature `catalog`) |
 //! | Read profilers' input files | `input` (feature `input`) |
 //!
-//! Both features are on by default. The crate does no I/O, has no global state and is all safe
-//! Rust. Its packets are checked against AMD's and on a model; none has run on hardware.
+//! Both features are on by default. Only `input` does I/O, and the crate is all safe Rust.
+//! Its packets are checked against AMD's and on a model; none has run on hardware.
 #![forbid(unsafe_code)]
 
 mod agent;

@@ -29,8 +29,17 @@ impl Access {
         for register in chip.registers {
             access.require(register, |address| address >> ADDRESS_BITS == 0)?;
         }
-        access.require(chip.counters.index, SetUconfigReg::reaches)?;
-        access.require(chip.counters.enable_queue.register, SetShReg::reaches)?;
+        let control = &chip.counters;
+        let vmids = control.vmids.map(|(setting, _)| setting);
+        let settings =
+            [control.reset, control.start, control.sample, control.stop, control.enable_shaders]
+                .into_iter()
+                .chain([control.hold_clock, control.release_clock, vmids].into_iter().flatten())
+                .chain(chip.blocks.iter().flat_map(|block| block.after_select).copied());
+        for register in settings.map(|setting| setting.register).chain([control.index]) {
+            access.require(register, SetUconfigReg::reaches)?;
+        }
+        access.require(control.enable_queue.register, SetShReg::reaches)?;
         Ok(access)
     }
 
@@ -57,7 +66,12 @@ impl Access {
 
     /// The packet that sets `GRBM_GFX_INDEX`.
     pub fn select(&self, index: u32) -> [u32; SetUconfigReg::DWORDS] {
-        SetUconfigReg::new(self.address(self.chip.counters.index), index).dwords()
+        self.set(self.chip.counters.index, index)
+    }
+
+    /// The packet that sets one of the registers that `new` requires it to reach.
+    pub fn set(&self, register: &Register, value: u32) -> [u32; SetUconfigReg::DWORDS] {
+        SetUconfigReg::new(self.address(register), value).dwords()
     }
 
     /// Writes by the shortest packet that reaches the register.

@@ -66,6 +66,8 @@ pub(crate) struct BankPackets {
     pub control: Writer,
     pub clear: u32,
     pub enable: u32,
+    /// The control register's other bits while a slot is read.
+    pub while_read: u32,
 }
 
 impl BlockInfo {
@@ -132,10 +134,8 @@ impl BlockInfo {
         access: &Access,
         dialect: Dialect,
     ) -> Self {
-        let table = table
-            .amd
-            .filter(|_| matches!(dialect, Dialect::AmdV1 | Dialect::AmdV2))
-            .unwrap_or(table);
+        let is_amds = matches!(dialect, Dialect::AmdV1 | Dialect::AmdV2);
+        let table = table.amd.filter(|_| is_amds).unwrap_or(table);
         let method = method_of(table);
         let instances = instances_of(table, geometry, dialect);
         let shape = shape_of(table, geometry, instances);
@@ -148,7 +148,7 @@ impl BlockInfo {
             .flat_map(|instance| (0..table.slots).map(move |slot| (instance, slot)))
             .map(|(instance, slot)| {
                 let die = (method == Method::OnDie).then_some(instance as u8);
-                SlotPackets::new(table, table.slot(instance, slot), die, method, access)
+                SlotPackets::new(table, table.slot(instance, slot), die, is_amds, access)
             })
             .collect();
 
@@ -167,7 +167,11 @@ impl BlockInfo {
             places: indices.iter().zip(0..).filter_map(place).collect(),
             masks: indices.iter().map(|index| index.map_or(0, |_| written)).collect(),
             fills_words: written == u64::MAX && indices.iter().all(Option::is_some),
-            after_select: table.after_select.iter().map(|s| Command::new(access, s)).collect(),
+            after_select: table
+                .after_select
+                .iter()
+                .map(|s| access.set(s.register, s.value))
+                .collect(),
             slots,
             slots_per_instance: if has_own_packets { table.slots as usize } else { 0 },
         }
@@ -179,7 +183,7 @@ impl SlotPackets {
         table: &BlockTable,
         slot: &Slot,
         die: Option<u8>,
-        method: Method,
+        is_amds: bool,
         access: &Access,
     ) -> Self {
         let address = |register: &Register| match die {
@@ -195,10 +199,12 @@ impl SlotPackets {
         let adjacent =
             high == Some(low + 1) && u32::try_from(low).is_ok_and(SetUconfigReg::reaches);
         let bank = match table.programming {
-            Programming::Banked(bank) if method != Method::Select => Some(BankPackets {
+            Programming::Banked(bank) if method_of(table) != Method::Select => Some(BankPackets {
                 control: writer(bank.control, true),
                 clear: bank.clear,
                 enable: bank.enable,
+                // AMD's reads clear the enable bit, which stops the block.
+                while_read: if is_amds { 0 } else { bank.enable },
             }),
             _ => None,
         };

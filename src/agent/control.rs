@@ -1,33 +1,17 @@
 //! The writes that act on all of a GPU's counters, prepared for one agent.
 
 use aqlprofile_gfx_tables::{CounterControl, Field, Setting};
-use aqlprofile_pm4::SetUconfigReg;
+use aqlprofile_pm4::{SetShReg, SetUconfigReg};
 
-use super::access::{Access, Writer};
-use crate::stream::Sink;
+use super::access::Access;
 
-/// A complete register write.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Command {
-    writer: Writer,
-    value: u32,
-}
-
-impl Command {
-    pub fn new(access: &Access, setting: &Setting) -> Self {
-        Self { writer: access.writer(setting.register), value: setting.value }
-    }
-
-    #[inline]
-    pub fn put(&self, out: &mut impl Sink) {
-        self.writer.write(out, self.value);
-    }
-}
+/// A complete packet that sets one register.
+pub(crate) type Command = [u32; SetUconfigReg::DWORDS];
 
 /// The fields are those of [`CounterControl`].
 #[derive(Debug)]
 pub(crate) struct Control {
-    select: [u32; SetUconfigReg::DWORDS],
+    select: Command,
 
     pub reset: Command,
     pub start: Command,
@@ -43,10 +27,9 @@ pub(crate) struct Control {
 
 impl Control {
     pub fn new(access: &Access, table: &CounterControl) -> Self {
-        let command = |setting: Setting| Command::new(access, &setting);
-        let queue_command = |Setting { register, value, .. }| Command {
-            writer: access.queue_writer(register),
-            value,
+        let command = |setting: Setting| access.set(setting.register, setting.value);
+        let queue_command = |Setting { register, value, .. }| {
+            SetShReg::new(access.address(register), value).dwords()
         };
         Self {
             select: access.select(0),
@@ -65,14 +48,14 @@ impl Control {
 
     /// The packet that sets `GRBM_GFX_INDEX`.
     #[inline]
-    pub fn select(&self, index: u32) -> [u32; SetUconfigReg::DWORDS] {
+    pub fn select(&self, index: u32) -> Command {
         [self.select[0], self.select[1], index]
     }
 
     /// The write that lets only these VMIDs count, where the chip has one.
     #[inline]
     pub fn count_vmids(&self, mask: u16) -> Option<Command> {
-        let (command, field) = self.vmids?;
-        Some(Command { value: command.value | field.pack(mask.into())?, ..command })
+        let ([header, register, value], field) = self.vmids?;
+        Some([header, register, value | field.pack(mask.into())?])
     }
 }

@@ -168,8 +168,8 @@ impl Agent {
     pub fn queue_commands(&self, command: QueueCommand) -> Vec<u32> {
         let (control, mut stream) = (&self.prepared().control, Vec::new());
         match command {
-            QueueCommand::EnableCounting => control.enable_queue.put(&mut stream),
-            QueueCommand::DisableCounting => control.disable_queue.put(&mut stream),
+            QueueCommand::EnableCounting => stream.extend(control.enable_queue),
+            QueueCommand::DisableCounting => stream.extend(control.disable_queue),
             QueueCommand::WaitIdle => stream.extend(EventWrite::WAIT_IDLE.dwords()),
         }
         stream

@@ -70,7 +70,7 @@ impl<'a> Encoder<'a> {
     #[inline]
     pub fn chip_command(&self, out: &mut impl Sink, command: &Command) {
         if self.needs(Needs::CHIP_CONTROL) {
-            command.put(out);
+            out.put(*command);
         }
     }
 

@@ -10,7 +10,7 @@ use crate::stream::{BulkSink, Filler, Length};
 use crate::{Agent, Error, Event, Options, Result};
 
 /// Streams start on multiples of this many dwords in a command buffer, as the kernel's do.
-const STREAM_ALIGNMENT: usize = 8;
+pub(super) const STREAM_ALIGNMENT: usize = 8;
 
 /// One of the three PM4 streams of a set of counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,11 +63,13 @@ impl Layout {
         events: impl ExactSizeIterator<Item = Event>,
         options: Options,
     ) -> Result<Self> {
-        let events: Vec<Event> = match events.len() {
-            0 => return Err(Error::NoEvents),
-            1..=Self::MAX_EVENTS => events.take(Self::MAX_EVENTS).collect(),
-            count => return Err(Error::TooManyEvents { count, limit: Self::MAX_EVENTS }),
-        };
+        if events.len() > Self::MAX_EVENTS {
+            return Err(Error::TooManyEvents { count: events.len(), limit: Self::MAX_EVENTS });
+        }
+        let events: Vec<Event> = events.take(Self::MAX_EVENTS).collect();
+        if events.is_empty() {
+            return Err(Error::NoEvents);
+        }
         let assignment = Assignment::new(agent.prepared(), &events)?;
         let reads_by_place = match options.compact {
             true => reads_by_place(agent.prepared(), &assignment),
@@ -75,16 +77,16 @@ impl Layout {
         };
         let (agent, stream_dwords) = (agent.clone(), [0; 3]);
         let mut layout = Self { agent, options, events, assignment, reads_by_place, stream_dwords };
-        for stream in Stream::ALL {
-            let dwords = Length::of(|length| layout.put(stream, 0, length));
-            if dwords > IndirectBuffer::MAX_STREAM_DWORDS {
-                return Err(Error::StreamTooLong {
-                    dwords,
-                    limit: IndirectBuffer::MAX_STREAM_DWORDS,
-                });
-            }
-            layout.stream_dwords[stream as usize] = dwords as u32;
+        let lengths = [
+            Length::of(|length| layout.put(Stream::Start, 0, length)),
+            Length::of(|length| layout.put(Stream::Stop, 0, length)),
+            Length::of(|length| layout.put(Stream::Read, 0, length)),
+        ];
+        let limit = IndirectBuffer::MAX_STREAM_DWORDS;
+        if let Some(dwords) = lengths.into_iter().find(|dwords| *dwords > limit) {
+            return Err(Error::StreamTooLong { dwords, limit });
         }
+        layout.stream_dwords = lengths.map(|dwords| dwords as u32);
         Ok(layout)
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use aqlprofile_pm4::VendorPacket;
 use zerocopy::IntoBytes;
 
+use super::layout::STREAM_ALIGNMENT;
 use super::{Layout, Samples, Stream};
 use crate::memory::Buffers;
 use crate::{BufferKind, Error, Memory, Result};
@@ -46,19 +47,21 @@ impl<M: Memory> CounterPackets<M> {
         // Copying is fastest between buffers that both start on a cache line.
         let skipped = scratch.as_ptr().addr().wrapping_neg() % CACHE_LINE / 4;
         let scratch = &mut scratch[skipped..][..dwords];
-        let mut end = 0;
-        for stream in Stream::ALL {
-            let range = layout.stream_range(stream);
-            scratch[end..range.start].fill(0);
-            end = range.end;
-            layout.encode(stream, buffers.address(RESULTS), &mut scratch[range])?;
+        // The padding between streams, which each stream then overwrites up to its own end.
+        for stream in [Stream::Stop, Stream::Read] {
+            let start = layout.stream_range(stream).start;
+            scratch[start - STREAM_ALIGNMENT..start].fill(0);
         }
+        let results = buffers.address(RESULTS);
+        layout.encode(Stream::Start, results, &mut scratch[layout.stream_range(Stream::Start)])?;
+        layout.encode(Stream::Stop, results, &mut scratch[layout.stream_range(Stream::Stop)])?;
+        layout.encode(Stream::Read, results, &mut scratch[layout.stream_range(Stream::Read)])?;
         buffers.write(COMMANDS, 0, scratch.as_bytes())?;
         Ok(Self { layout, buffers })
     }
 
     /// The packet that runs a stream.
-    #[inline]
+    #[inline(always)]
     pub fn packet(&self, stream: Stream) -> VendorPacket {
         let range = self.layout.stream_range(stream);
         let address = self.buffers.address(COMMANDS).wrapping_add(4 * range.start as u64);

@@ -55,8 +55,12 @@ impl Encoder<'_> {
             #[inline(always)]
             |out, xcc| {
                 // From one XCC to the next, only the predicate and the low address dwords change.
-                let header = PredExec::new(1 << xcc, xcc_dwords.saturating_sub(PredExec::DWORDS));
-                if let Some(header) = header.filter(|_| xcc >= 2 && !self.results_span_4_gib) {
+                let is_one_region = xcc_dwords + LONGEST_READ <= PredExec::MAX_REGION_DWORDS;
+                if xcc >= 2
+                    && is_one_region
+                    && !self.results_span_4_gib
+                    && let Some(header) = PredExec::new(1 << xcc, xcc_dwords - PredExec::DWORDS)
+                {
                     out.extrapolate(xcc_dwords);
                     out.patch(out.len() - xcc_dwords, header.dwords());
                 } else {
@@ -215,7 +219,7 @@ impl Encoder<'_> {
         address: u64,
     ) {
         if let Some(bank) = &slot.bank {
-            bank.control.write(out, counter.slot.into());
+            bank.control.write(out, bank.while_read | u32::from(counter.slot));
         }
         self.copy(out, slot, address);
     }

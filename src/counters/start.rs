@@ -19,16 +19,16 @@ impl Encoder<'_> {
         }
         let mut selection = self.broadcast(out);
         if let Some(hold_clock) = &control.hold_clock {
-            hold_clock.put(out);
+            out.put(*hold_clock);
         }
         self.chip_command(out, &control.reset);
         if self.needs(Needs::SHADERS_ENABLED) {
-            control.enable_shaders.put(out);
+            out.put(control.enable_shaders);
         }
         if self.needs(Needs::VMID_MASK)
             && let Some(count_vmids) = control.count_vmids(layout.options.vmid_mask)
         {
-            count_vmids.put(out);
+            out.put(count_vmids);
         }
         for band in layout.assignment.bands() {
             let block = self.block(&band[0]);
@@ -38,7 +38,7 @@ impl Encoder<'_> {
                 out.put_alike(band.iter(), |out, counter| {
                     out.put(control.select(block.select_index(counter.instance)));
                     block.slot(counter.instance, counter.slot).select.write(out, counter.select);
-                    block.after_select.iter().for_each(|command| command.put(out));
+                    block.after_select.iter().for_each(|command| out.put(*command));
                 });
             } else {
                 band.iter().for_each(|counter| self.program(out, &mut selection, counter));
@@ -48,7 +48,7 @@ impl Encoder<'_> {
             self.start_dies(out);
         }
         selection.set(out, BROADCAST);
-        control.enable_queue.put(out);
+        out.put(control.enable_queue);
         self.chip_command(out, &control.reset);
         self.chip_command(out, &control.start);
         if waits {
@@ -89,7 +89,7 @@ impl Encoder<'_> {
             None => slot.select.write(out, counter.select),
         }
         if sets_up_block {
-            block.after_select.iter().for_each(|command| command.put(out));
+            block.after_select.iter().for_each(|command| out.put(*command));
         }
     }
 

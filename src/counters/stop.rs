@@ -16,7 +16,7 @@ impl Encoder<'_> {
         }
         self.chip_command(out, &self.control.stop);
         if let Some(release_clock) = &self.control.release_clock {
-            release_clock.put(out);
+            out.put(*release_clock);
         }
         out.put(EventWrite::WAIT_IDLE.dwords());
     }

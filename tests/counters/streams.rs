@@ -96,3 +96,30 @@ fn a_concurrent_start_does_not_wait() {
     let waits = |options| start_listing("mi210", WAVES, options).matches("EVENT_WRITE").count();
     assert_eq!([Options::default(), Options::default().concurrent(true)].map(waits), [2, 0]);
 }
+
+#[test]
+fn every_xcc_gets_its_own_regions_whatever_their_length() {
+    // These sizes take the compact stream of an XCC across the longest region, a few dwords a time.
+    let agent = agent("gfx942", Topology::new(4, 64, 1024, 1)).unwrap();
+    let mut events =
+        filling(&agent, |block| [Block::TA, Block::TD, Block::TCP, Block::SQ].contains(&block));
+    let mut lengths = Vec::new();
+    for extra in filling(&agent, |block| {
+        [Block::SPI, Block::SX, Block::TCA, Block::TCC, Block::GCEA, Block::MCVML2].contains(&block)
+    }) {
+        events.push(extra);
+        let layout =
+            Layout::with_options(&agent, &events, Options::default().compact(true)).unwrap();
+        let stream = layout.stream(Stream::Read, 0).unwrap();
+        let (mut at, mut masks) = (3, Vec::new());
+        while let Some(Packet::PredExec(region)) = packets(&stream[at..]).next() {
+            at += 2 + region.region_dwords();
+            masks.push(region.xcc_mask());
+        }
+        let each = masks.len() / 4;
+        assert!(masks.iter().enumerate().all(|(n, mask)| *mask == 1 << (n / each)), "{masks:?}");
+        assert_eq!(masks.len(), 4 * each);
+        lengths.push(each);
+    }
+    assert!(lengths.contains(&1) && lengths.contains(&2));
+}
