@@ -51,6 +51,7 @@ pub struct ResultFields<'a> {
 
 impl<'a> ResultFields<'a> {
     /// Moves to the next reported counter. There must be one.
+    #[inline(always)]
     fn next_counter(&mut self) {
         let Layout { agent, assignment, events, .. } = self.layout;
         let (counter, block) = loop {
