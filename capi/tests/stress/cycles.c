@@ -5,10 +5,11 @@
 enum { DIFFERENT_JOBS = 96, CYCLES_PER_JOB = 100 };
 
 static arena_t arena;
+static aqlprofile_agent_handle_t agents[COUNT(GPUS)];
 
 static void cycle(unsigned turn) {
   aqlprofile_pmc_event_t event = {.block_name = BLOCK(GRBM), .event_id = turn % 16};
-  aqlprofile_pmc_profile_t profile = {register_for(turn), &event, 1};
+  aqlprofile_pmc_profile_t profile = {agents[turn % COUNT(agents)], &event, 1};
   aqlprofile_pmc_aql_packets_t packets;
   aqlprofile_handle_t handle;
   CHECK(aqlprofile_pmc_create_packets(&handle, &packets, profile, lend, take_back, on_copy, &arena));
@@ -20,6 +21,7 @@ static void cycle(unsigned turn) {
 
 int main(int count, char **arguments) {
   EQUAL(count, 2);
+  for (unsigned n = 0; n < COUNT(agents); n++) agents[n] = register_for(n);
   /* The library keeps each different agent, and scratch space for the longest stream. */
   for (unsigned job = 0; job < DIFFERENT_JOBS; job++) run_job(&arena, job);
   footprint_t before = footprint();
