@@ -29,7 +29,7 @@ macro_rules! targets {
         #[test]
         fn no_target_or_finding_is_left_out() {
             assert!(Target::ALL.iter().map(|target| target.name).eq([$(stringify!($name)),*]));
-            for folder in fs::read_dir(FINDINGS).into_iter().flatten() {
+            for folder in fs::read_dir(FINDINGS).unwrap() {
                 let name = folder.unwrap().file_name();
                 assert!(Target::named(name.to_str().unwrap()).is_some(), "{name:?} is no target");
             }

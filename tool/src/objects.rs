@@ -1,6 +1,7 @@
 //! The program's code objects and kernels.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -46,13 +47,27 @@ impl LoadedKernel {
     }
 }
 
-/// The C++ name of a symbol, or the symbol itself if it has none.
+/// The C++ name of a symbol, or the symbol itself if it has none or one of over a megabyte.
 pub fn demangle(symbol: &str) -> String {
     let symbol = symbol.strip_suffix(".kd").unwrap_or(symbol);
     // Without the prefix, a C kernel called `f` would be read as the type `float`.
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    let name = parsed.and_then(|parsed| parsed.demangle(&Default::default()).ok());
-    name.unwrap_or_else(|| symbol.into())
+    let mut name = LimitedName(String::new());
+    match parsed.map(|parsed| parsed.structured_demangle(&mut name, &Default::default())) {
+        Some(Ok(())) => name.0,
+        _ => symbol.into(),
+    }
+}
+
+/// Nested templates can double a name with every ten bytes of its symbol.
+struct LimitedName(String);
+
+impl fmt::Write for LimitedName {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const LONGEST: usize = 1 << 20;
+        self.0.push_str(text);
+        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 #[derive(Default)]
@@ -138,6 +153,16 @@ mod tests {
         assert_eq!(demangle("_ZN4demo6reduceIfEEvPT_"), "void demo::reduce<float>(float*)");
         assert_eq!(demangle("f.kd"), "f");
         assert_eq!(demangle("_Z99short"), "_Z99short");
+    }
+
+    #[test]
+    fn a_name_that_is_too_long_stays_mangled() {
+        let pairs_of_pairs = |depth| {
+            let levels = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars().take(depth);
+            levels.fold("_Z1f1A1PIS_S_E".to_owned(), |start, n| format!("{start}S0_IS{n}_S{n}_E"))
+        };
+        assert_eq!(demangle(&pairs_of_pairs(1)), "f(A, P<A, A>, P<P<A, A>, P<A, A> >)");
+        assert_eq!(demangle(&pairs_of_pairs(20)), pairs_of_pairs(20));
     }
 
     #[test]
