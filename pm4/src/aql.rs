@@ -83,11 +83,6 @@ impl Header {
     pub const fn packet_type(self) -> PacketType {
         PacketType(self.0 as u8)
     }
-
-    /// Whether the packet waits for all those before it.
-    pub const fn has_barrier(self) -> bool {
-        self.0 & Self::BARRIER != 0
-    }
 }
 
 /// AMD's packet that runs a PM4 stream: `hsa_ext_amd_aql_pm4_packet_t`.

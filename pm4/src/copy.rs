@@ -106,10 +106,6 @@ pub enum CachePolicy {
 impl CachePolicy {
     /// Gfx12's name for [`Self::Bypass`].
     pub const LAST_USE: Self = Self::Bypass;
-
-    pub(crate) const fn decode(bits: u32) -> Self {
-        [Self::Lru, Self::Stream, Self::NoAllocate, Self::Bypass][bits as usize & 3]
-    }
 }
 
 /// How much [`CopyData`] moves.
@@ -191,14 +187,6 @@ impl CopyData {
     #[inline]
     pub const fn destination(self) -> Destination {
         Destination::decode(self.control, join(self.destination_low, self.destination_high))
-    }
-
-    /// The cache policies of the read and of the write.
-    pub const fn cache_policies(self) -> (CachePolicy, CachePolicy) {
-        (
-            CachePolicy::decode(self.control >> Self::SOURCE_POLICY_SHIFT),
-            CachePolicy::decode(self.control >> Self::DESTINATION_POLICY_SHIFT),
-        )
     }
 
     /// How much is copied.

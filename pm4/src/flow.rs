@@ -85,11 +85,6 @@ impl IndirectBuffer {
         self.control as usize & Self::MAX_STREAM_DWORDS
     }
 
-    /// How the stream is fetched.
-    pub const fn cache_policy(self) -> CachePolicy {
-        CachePolicy::decode(self.control >> Self::POLICY_SHIFT)
-    }
-
     /// Whether this has the right header and its valid bit set.
     pub const fn is_valid(self) -> bool {
         self.header & !0xff == Self::HEADER && self.control & Self::VALID != 0

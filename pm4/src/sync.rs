@@ -52,8 +52,8 @@ const ACQUIRE_POLL_INTERVAL: u32 = 0x10;
 
 /// The size and base fields for a range, low dword first.
 ///
-/// The size is the one that AMD's library sends. It covers every block that the range touches
-/// when either the address or the length is a multiple of 256.
+/// The size is the one that AMD's library sends. It covers every block that the range touches,
+/// unless the length is a multiple of 256 and the address is not: then it lacks the last.
 const fn blocks(address: u64, bytes: u64) -> [u32; 4] {
     let partial = (bytes & 0xff != 0) as u64;
     let size = (bytes.saturating_add(address & 0xff) >> BLOCK_SHIFT) + partial;
@@ -74,7 +74,7 @@ packet! {
 impl AcquireMemGfx9 {
     /// `CP_COHER_CNTL` bits that write L2 back, and invalidate it and the caches in front of it:
     /// `TC_WB`, `TCL1`, `TC`, `SH_KCACHE` and `SH_ICACHE`.
-    pub const FLUSH_ALL: u32 = 1 << 18 | 1 << 22 | 1 << 23 | 1 << 27 | 1 << 29;
+    const FLUSH_ALL: u32 = 1 << 18 | 1 << 22 | 1 << 23 | 1 << 27 | 1 << 29;
 
     /// Applies `actions`, a `CP_COHER_CNTL` value, to `bytes` from `address`.
     #[inline]
@@ -84,7 +84,8 @@ impl AcquireMemGfx9 {
         Self { header, actions, size_low, size_high, base_low, base_high, interval }
     }
 
-    /// Makes what the GPU wrote to a range visible to the host.
+    /// Makes what the GPU wrote to a range visible to the host. If `bytes` is a multiple of 256
+    /// and `address` is not, the range ends a block short, as AMD's does: pass one byte more.
     #[inline]
     pub const fn flush(address: u64, bytes: u64) -> Self {
         Self::new(address, bytes, Self::FLUSH_ALL)
@@ -108,7 +109,7 @@ packet! {
 
 impl AcquireMem {
     /// `GCR_CNTL` bits that write L2 back: `GL2_WB`, in forward sequence.
-    pub const WRITE_BACK_L2: u32 = 1 << 15 | 1 << 16;
+    const WRITE_BACK_L2: u32 = 1 << 15 | 1 << 16;
 
     /// Applies `actions`, a `GCR_CNTL` value, to `bytes` from `address`.
     #[inline]
@@ -118,7 +119,8 @@ impl AcquireMem {
         Self { header, reserved: 0, size_low, size_high, base_low, base_high, interval, actions }
     }
 
-    /// Makes what the GPU wrote to a range visible to the host.
+    /// Makes what the GPU wrote to a range visible to the host. If `bytes` is a multiple of 256
+    /// and `address` is not, the range ends a block short, as AMD's does: pass one byte more.
     #[inline]
     pub const fn flush(address: u64, bytes: u64) -> Self {
         Self::new(address, bytes, Self::WRITE_BACK_L2)

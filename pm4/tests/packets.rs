@@ -39,6 +39,23 @@ fn packets_have_the_encodings_that_the_hardware_defines() {
 }
 
 #[test]
+fn a_flush_covers_its_range_unless_whole_blocks_are_misaligned() {
+    for address in (0x1000..0x1100).step_by(8) {
+        for bytes in [8, 248, 256, 257, 512] {
+            let ranges = [
+                AcquireMemGfx9::flush(address, bytes).range(),
+                AcquireMem::flush(address, bytes).range(),
+            ];
+            let covers = |range: &std::ops::Range<u64>| {
+                range.start <= address && address + bytes <= range.end
+            };
+            let is_short = bytes % 256 == 0 && address % 256 != 0;
+            assert_eq!(ranges.each_ref().map(covers), [!is_short; 2], "{bytes} at {address:#x}");
+        }
+    }
+}
+
+#[test]
 fn a_vendor_packet_points_at_its_stream() {
     let stream = IndirectBuffer::new(0x1_0000_2000, 5, CachePolicy::Stream).unwrap();
     let dwords: [u32; 16] = zerocopy::transmute!(VendorPacket::new(stream));
