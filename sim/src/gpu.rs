@@ -92,9 +92,9 @@ impl<A: AddressSpace> Gpu<A> {
         let Processor { registers, clock, .. } = &mut self.processor;
         let firing = Firing::new(registers.chip, &self.demo, workload);
         registers.count(firing.cycles, workload.vmid, |block, id, site| firing.at(block, id, site));
-        if let (Some(tracer), Some(dispatch)) = (&mut registers.tracer, &firing.dispatch) {
+        if let Some(dispatch) = &firing.dispatch {
             let mut bus = Bus { memory: &mut self.memory, clock: *clock };
-            tracer.launch(|se| dispatch.waves_of(se), &mut bus);
+            registers.tracer.launch(|se| dispatch.waves_of(se), &mut bus);
         }
         *clock = clock.wrapping_add(firing.cycles);
         Ok(())
@@ -143,7 +143,7 @@ impl<A: AddressSpace> Gpu<A> {
 
     /// Whether any shader engine is tracing.
     pub fn is_tracing(&self) -> bool {
-        self.processor.registers.tracer.as_ref().is_some_and(|tracer| tracer.is_tracing())
+        self.processor.registers.tracer.is_tracing()
     }
 
     /// Whether `GRBM_GFX_INDEX` broadcasts on every XCC, as other users of the GPU expect.
@@ -158,8 +158,7 @@ impl<A: AddressSpace> Gpu<A> {
 
     /// Makes the running trace of a shader engine go wrong. Engines are numbered over all XCCs.
     pub fn inject_trace_fault(&mut self, se: u32, fault: TraceFault) -> Result<(), Error> {
-        let tracer = self.processor.registers.tracer.as_mut();
-        tracer.ok_or(Error::NotTracing(se))?.inject(se, fault)
+        self.processor.registers.tracer.inject(se, fault)
     }
 
     fn table(&self, block: Block) -> Result<&'static BlockTable, Error> {

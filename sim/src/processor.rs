@@ -14,7 +14,7 @@ use crate::trace::Bus;
 use crate::{AddressSpace, Error, Fault, Userdata};
 
 /// How many marker words are kept for a caller who never takes them.
-pub(crate) const USERDATA_KEPT: usize = 4096;
+const USERDATA_KEPT: usize = 4096;
 
 /// The XCCs that run a packet, one bit each.
 #[derive(Clone, Copy)]

@@ -44,7 +44,7 @@ struct Xcc {
 pub(crate) struct RegisterFile {
     pub chip: &'static Chip,
     pub plan: Floorplan,
-    pub tracer: Option<Tracer>,
+    pub tracer: Tracer,
     /// Each register's address and position in the chip's table, by address.
     addresses: Vec<(u32, usize)>,
     /// By position in the chip's table.
@@ -61,7 +61,7 @@ fn position(chip: &Chip, register: &Register) -> Option<usize> {
     chip.registers.binary_search_by_key(&register.name, |other| other.name).ok()
 }
 
-fn assign_roles(chip: &'static Chip, tracer: Option<&Tracer>) -> Vec<Role> {
+fn assign_roles(chip: &'static Chip, tracer: &Tracer) -> Vec<Role> {
     let mut roles = vec![Role::Plain; chip.registers.len()];
     let mut assign = |register, role| {
         if let Some(position) = position(chip, register) {
@@ -70,7 +70,7 @@ fn assign_roles(chip: &'static Chip, tracer: Option<&Tracer>) -> Vec<Role> {
     };
     assign(chip.counters.index, Role::Index);
     assign(chip.counters.start.register, Role::Perfmon);
-    for (register, part) in tracer.into_iter().flat_map(Tracer::registers) {
+    for (register, part) in tracer.registers() {
         assign(register, Role::Trace(part));
     }
     let owners = chip.blocks.iter().enumerate().filter(|(_, table)| table.id == table.slot_owner);
@@ -97,7 +97,7 @@ impl RegisterFile {
         let chip = Chip::for_target(agent.target().name()).expect("every target has tables");
         let plan = Floorplan::new(agent);
         let tracer = Tracer::new(chip, &plan);
-        let roles = assign_roles(chip, tracer.as_ref());
+        let roles = assign_roles(chip, &tracer);
         let address = |register| chip.address(register, agent.bases());
         let mut addresses: Vec<_> = chip.registers.iter().map(address).zip(0..).collect();
         // Where two names share an address, the one that does something wins.
@@ -149,11 +149,7 @@ impl RegisterFile {
             Role::Counter { block, instance, part } => self.blocks[block]
                 .get_or_insert_with(|| BlockCounters::new(&self.plan, &self.chip.blocks[block]))
                 .write(part, Access { xcc, index, die, instance }, value),
-            Role::Trace(part) => {
-                if let Some(tracer) = &mut self.tracer {
-                    tracer.write(part, xcc, index.se, value, bus);
-                }
-            }
+            Role::Trace(part) => self.tracer.write(part, xcc, index.se, value, bus),
         }
     }
 
@@ -164,7 +160,7 @@ impl RegisterFile {
             Role::Counter { block, instance, part } => self.blocks[block]
                 .as_ref()
                 .map(|block| block.read(part, Access { xcc, index, die, instance })),
-            Role::Trace(part) => self.tracer.as_ref().map(|it| it.read(part, xcc, index.se)),
+            Role::Trace(part) => Some(self.tracer.read(part, xcc, index.se)),
             Role::Index => Some(index.value()),
             Role::Plain | Role::Perfmon => self.written[xcc as usize * self.roles.len() + position],
         };

@@ -65,14 +65,14 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
-    pub fn new(chip: &'static Chip, plan: &Floorplan) -> Option<Self> {
-        Some(Self {
+    pub fn new(chip: &'static Chip, plan: &Floorplan) -> Self {
+        Self {
             table: chip.trace,
-            registers: TraceRegisters::new(chip)?,
+            registers: TraceRegisters::new(chip).expect("every chip's tables have these registers"),
             generation: chip.generation,
             engines_per_xcc: plan.engines_per_xcc,
             engines: vec![Engine::default(); plan.engines() as usize],
-        })
+        }
     }
 
     pub fn registers(&self) -> impl Iterator<Item = (&'static Register, Part)> {

@@ -6,7 +6,7 @@ use aqlprofile::{
     Accumulation, Agent, Block, Coordinates, CuBitmap, Event, Generation, Ip, Layout, Options,
     RegisterBases, Results, Target, Topology,
 };
-use aqlprofile_gfx_tables::{Chip, Programming};
+use aqlprofile_gfx_tables::Chip;
 use aqlprofile_sim::{Gpu, Workload};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -170,11 +170,6 @@ fn check_both_modes(agent: &Agent, events: &[Event]) -> Result<(), TestCaseError
     Ok(())
 }
 
-fn is_banked(agent: &Agent, block: Block) -> bool {
-    let table = Chip::for_target(agent.target().name()).unwrap().block(block.id()).unwrap();
-    matches!(table.programming, Programming::Banked(_))
-}
-
 proptest! {
     #![proptest_config(seeded(300))]
 
@@ -186,12 +181,9 @@ proptest! {
     /// The counts pass 32 bits, so the narrow counters wrap between reads.
     #[test]
     fn deltas_are_what_was_fired_between_two_reads(
-        (agent, mut events) in cases(),
+        (agent, events) in cases(),
         compact: bool,
     ) {
-        // Reading a banked block stops it.
-        events.retain(|event| !is_banked(&agent, event.block));
-        prop_assume!(!events.is_empty());
         let mut gpu = Gpu::new(&agent);
         let packets = build(&gpu, &events, Options::default().compact(compact));
         gpu.submit(packets.start()).unwrap();
