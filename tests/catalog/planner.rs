@@ -67,6 +67,16 @@ fn a_shared_input_is_counted_again_to_keep_each_metric_in_one_pass() {
 }
 
 #[test]
+fn all_the_metrics_of_a_chip_reach_the_bound_though_they_share_inputs() {
+    for gpu in ["mi100", "mi300x", "mi350x"] {
+        let catalog = catalog(gpu);
+        let metrics = catalog.entries().filter(|entry| entry.formula().is_some());
+        let plan = plan(&catalog, &metrics.map(|entry| entry.name()).collect::<Vec<_>>());
+        assert_eq!(plan.passes().len(), plan.lower_bound().passes, "{gpu}");
+    }
+}
+
+#[test]
 fn a_metric_too_large_for_a_pass_is_flagged_and_still_worked_out() {
     let mut catalog = catalog("mi210");
     catalog.define_metric("Three", "GRBM_CP_BUSY + GRBM_TA_BUSY + GRBM_EA_BUSY").unwrap();
@@ -146,6 +156,14 @@ fn rocprofv3_gets_only_names_that_it_knows_or_is_told() {
     assert_eq!(catalog.define(&extra), Ok(2));
     let file = InputFile::parse("plan.txt", input.pmc.as_bytes()).unwrap();
     assert_eq!(file.jobs()[0].groups()[0].resolve(&catalog).unwrap().len(), 6);
+}
+
+#[test]
+fn rocprofv3_keeps_the_reductions_that_it_has() {
+    let names = ["TCC_HIT_sum", "TCC_BUSY_avr", "TCC_MISS_min"];
+    let input = plan(&catalog("mi300x"), &names).for_rocprofv3();
+    assert_eq!(input.pmc, "pmc: TCC_HIT_sum TCC_BUSY_avr TCC_MISS\n");
+    assert_eq!(input.extra_counters, None);
 }
 
 #[test]

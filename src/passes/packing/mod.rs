@@ -3,10 +3,10 @@
 //! An item takes room in one pool, and every bin has the same pools. A bundle must lie whole in
 //! one bin, and bundles in the same bin share their common items. That sharing makes the problem
 //! NP-hard. A greedy packing comes first; an exhaustive search then settles small problems, and
-//! annealing improves large ones. Both count steps, not time, so the result is repeatable.
+//! a local search improves large ones. Both count steps, not time, so the result is repeatable.
 
-mod annealing;
 mod packer;
+mod repair;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -15,6 +15,8 @@ use packer::Packer;
 
 /// With more linked bundles than this, the greedy packing stands.
 const MAX_SEARCHED_BUNDLES: usize = 500;
+/// How many bundles get to start a set of rivals.
+const MAX_RIVAL_SETS: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Item {
@@ -46,10 +48,7 @@ pub(super) struct Problem {
 
 impl Problem {
     pub(super) fn fits_one_bin(&self, bundle: &Bundle) -> bool {
-        let mut room = self.capacities.clone();
-        bundle.items.iter().map(|&item| self.items[item]).all(|Item { pool, size }| {
-            room[pool].checked_sub(size).map(|left| room[pool] = left).is_some()
-        })
+        self.fits(bundle.items.iter(), &mut Vec::new())
     }
 
     /// The room that the bundles take in each pool if no item is packed twice.
@@ -70,12 +69,16 @@ impl Problem {
         let (order, searched) = arrange(bundles);
         let mut packer = Packer::new(self, &order, searched);
         let mut best = packer.complete(&[], usize::MAX).expect("a new bin takes any bundle");
-        while searched > 0 && bin_count(&best) > packer.fewest_bins() {
+        let mut fewest = packer.fewest_bins();
+        if bin_count(&best) > fewest {
+            fewest = fewest.max(self.rivals(&order[..searched]));
+        }
+        while searched > 0 && bin_count(&best) > fewest {
             let limit = bin_count(&best) - 1;
             let better = packer.search(limit).or_else(|| {
                 let is_unsettled = packer.has_given_up();
                 let start =
-                    is_unsettled.then(|| annealing::anneal(self, &order, &best[..searched], limit));
+                    is_unsettled.then(|| repair::repair(self, &order, &best[..searched], limit));
                 packer.complete(&start??, limit)
             });
             let Some(better) = better else { break };
@@ -89,6 +92,35 @@ impl Problem {
             *numbers.entry(bins[bundle]).or_insert(next)
         };
         bundles.iter().map(number).collect()
+    }
+
+    /// The size of a set of bundles of which no two fit one bin. Where that many bins are in use,
+    /// there is nothing to search for.
+    fn rivals(&self, bundles: &[&Bundle]) -> usize {
+        let mut room = Vec::new();
+        let mut clash = |one: &Bundle, other: &Bundle| {
+            let more = other.items.iter().filter(|item| one.items.binary_search(item).is_err());
+            !self.fits(one.items.iter().chain(more), &mut room)
+        };
+        let mut largest = 0;
+        for first in 0..bundles.len().min(MAX_RIVAL_SETS) {
+            let mut rivals = vec![bundles[first]];
+            for &next in &bundles[first + 1..] {
+                if rivals.iter().all(|rival| clash(rival, next)) {
+                    rivals.push(next);
+                }
+            }
+            largest = largest.max(rivals.len());
+        }
+        largest
+    }
+
+    /// Whether the items fit one bin. `room` is scratch space.
+    fn fits<'a>(&self, items: impl Iterator<Item = &'a usize>, room: &mut Vec<u32>) -> bool {
+        room.clone_from(&self.capacities);
+        items.map(|&item| self.items[item]).all(|Item { pool, size }| {
+            room[pool].checked_sub(size).map(|left| room[pool] = left).is_some()
+        })
     }
 }
 

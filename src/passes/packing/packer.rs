@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Bundle, Item, Problem};
 
 /// Items that the exhaustive search may look at.
-const SEARCH_BUDGET: usize = 100_000;
+const SEARCH_BUDGET: usize = 20_000;
 
 struct Bin {
     holds: Vec<bool>,
