@@ -31,6 +31,23 @@ impl Spellings {
     }
 }
 
+/// Each form made by rule that ROCm has too, with its families, in the order of the names.
+fn reductions(catalog: &Path, families: &Families, names: &Names) -> Result<Vec<(String, u32)>> {
+    let mut reductions = Vec::new();
+    for line in table::lines(&catalog.join("reductions.txt"))? {
+        let (name, sets) = line.text.split_once(' ').unwrap_or((&line.text, ""));
+        let sets = sets.split_whitespace().map(|set| families.set(set));
+        let set = sets.sum::<Result<u32>>().map_err(|fault| line.fault(fault))?;
+        let of_counter = name.rsplit_once('_').and_then(|(counter, _)| names.0.get(counter));
+        if set == 0 || of_counter.is_none_or(|known| set & !known != 0) {
+            return Err(line.fault("expected a counter's reduction, and families that have it"));
+        }
+        reductions.push((name.to_owned(), set));
+    }
+    reductions.sort();
+    Ok(reductions)
+}
+
 /// The Rust source of the tables, or what is wrong with the data.
 pub fn compile(catalog: &Path) -> Result<String> {
     let families = Families::read(catalog)?;
@@ -38,6 +55,7 @@ pub fn compile(catalog: &Path) -> Result<String> {
     let mut descriptions = Descriptions::read(catalog)?;
     let mut names = Names::default();
     let mut counters = table::counters(&catalog.join("counters"), "Rocm", &families, &mut names)?;
+    let reductions = reductions(catalog, &families, &names)?;
     let metrics = metrics::read(&catalog.join("metrics"), &families, &mut names)?;
     let kernel = catalog.join("kernel");
     counters.extend(table::counters(&kernel, "KernelHeader", &families, &mut names)?);
@@ -80,6 +98,7 @@ pub fn compile(catalog: &Path) -> Result<String> {
     Ok(format!(
         "static FAMILIES: &[(&str, &[&str])] = &[\n{families}];\n\
          static SPELLINGS: &[(&str, &str)] = &{:?};\n\
+         static REDUCTIONS: &[(&str, u32)] = &{reductions:?};\n\
          static ROWS: &[Row] = &[\n{rows}];\n",
         spellings.0
     ))

@@ -21,10 +21,21 @@ enum Meaning {
 
 include!(concat!(env!("OUT_DIR"), "/catalog.rs"));
 
+/// The bit of the target's family.
+fn family(target: Target) -> u32 {
+    let position = FAMILIES.iter().position(|(_, targets)| targets.contains(&target.name()));
+    position.map_or(0, |position| 1 << position)
+}
+
+/// Whether ROCm has this form made by rule, such as `TCC_HIT_sum`.
+pub(super) fn is_rocms_reduction(name: &str, target: Target) -> bool {
+    let position = REDUCTIONS.binary_search_by_key(&name, |(name, _)| name);
+    position.is_ok_and(|position| REDUCTIONS[position].1 & family(target) != 0)
+}
+
 /// Counters by block, then metrics.
 pub(super) fn entries(target: Target) -> impl Iterator<Item = Entry> {
-    let family = FAMILIES.iter().position(|(_, targets)| targets.contains(&target.name()));
-    let family = family.map_or(0, |position| 1 << position);
+    let family = family(target);
     ROWS.iter().filter(move |row| row.families & family != 0).map(|row| Entry {
         name: row.name.into(),
         description: row.description.into(),

@@ -44,7 +44,7 @@ pub(super) fn of(agent: &Agent) -> HashMap<String, Constant> {
         ("wave_front_size", lanes, None),
     ];
     let constant = |(name, value, shared_over): (&str, u32, _)| {
-        (name.to_owned(), Constant { value: value.into(), shared_over })
+        (name.to_ascii_uppercase(), Constant { value: value.into(), shared_over })
     };
     constants.into_iter().map(constant).collect()
 }

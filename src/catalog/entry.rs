@@ -14,7 +14,8 @@ use crate::metrics::formula::Formula;
 pub enum Origin {
     /// ROCm lists it for the target's family, with this number or formula.
     Rocm,
-    /// Made by rule, carried over from a related target, or corrected.
+    /// ROCm lacks it or has it otherwise: made by rule, carried over from a related target, or
+    /// corrected.
     Added,
     /// Only an enum in the Linux kernel's headers names it. Those are sometimes out of step with
     /// the hardware.

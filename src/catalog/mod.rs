@@ -54,6 +54,10 @@ const MAX_NAME_BYTES: usize = 128;
 /// How many bad names of one list are reported. Each costs a search for near names.
 const MAX_FAULTS: usize = 50;
 
+/// The counters that add up the one before them, and the suffix that each stands for in a list.
+const ACCUMULATORS: [(&str, &str); 2] =
+    [("SQ_ACCUM_PREV_HIRES", "_ACCUM"), ("SQ_ACCUM_PREV", "_ACCUM_LOW")];
+
 /// The counters and metrics of one agent.
 #[derive(Clone, Debug)]
 pub struct Catalog {
@@ -62,6 +66,7 @@ pub struct Catalog {
     /// Positions in `entries`, by name in upper case.
     by_name: HashMap<String, Vec<usize>>,
     unavailable: BTreeMap<usize, Error>,
+    /// By name in upper case.
     constants: HashMap<String, Constant>,
 }
 
@@ -93,12 +98,13 @@ impl Catalog {
         entries.filter(|(index, _)| !self.unavailable.contains_key(index)).map(|(_, entry)| entry)
     }
 
-    /// The `_sum`, `_avr`, `_min` and `_max` forms of every counter, except where an entry has
-    /// that name.
+    /// The `_sum`, `_avr`, `_min` and `_max` forms of every counter but the bare accumulators,
+    /// except where an entry has that name.
     pub fn reductions(&self) -> impl Iterator<Item = Entry> {
-        let counters = self.entries().filter(|entry| entry.event().is_some());
+        let counters =
+            self.entries().filter(|entry| entry.event().is_some() && !is_accumulator(entry));
         counters
-            .flat_map(|counter| Reduction::ALL.map(|how| names::reduced(counter, how)))
+            .flat_map(|counter| Reduction::ALL.map(|how| self.reduced(counter, how)))
             .flatten()
             .filter(|entry| !self.by_name.contains_key(&entry.name.to_ascii_uppercase()))
     }
@@ -156,13 +162,17 @@ impl Catalog {
     }
 
     /// Sets a constant for formulas, such as a property that the kernel driver reports. The
-    /// topology's own, like `simd_count`, are there from the start.
+    /// topology's own, like `simd_count`, are there from the start. A counter or metric of the
+    /// same name hides it.
     pub fn set_constant(&mut self, name: &str, value: f64) {
-        self.constants.entry(name.to_owned()).or_insert(Constant::plain(value)).value = value;
+        let constant = self.constants.entry(name.to_ascii_uppercase());
+        constant.or_insert(Constant::plain(value)).value = value;
     }
 
+    /// The constant of this name in any letter case, unless a definition has taken the name.
     pub(crate) fn constant(&self, name: &str) -> Option<Constant> {
-        self.constants.get(name).copied()
+        let name = name.to_ascii_uppercase();
+        self.constants.get(&name).copied().filter(|_| !self.by_name.contains_key(&name))
     }
 
     pub(crate) fn resolve_placed<'a>(
@@ -190,11 +200,8 @@ impl Catalog {
     }
 
     fn resolve_after(&self, name: &str, sq_counter: Option<&str>) -> Result<Metric> {
-        let suffix = match &*name.to_ascii_uppercase() {
-            "SQ_ACCUM_PREV_HIRES" => "_ACCUM",
-            "SQ_ACCUM_PREV" => "_ACCUM_LOW",
-            _ => return self.resolve(name),
-        };
+        let accumulator = ACCUMULATORS.iter().find(|(bare, _)| bare.eq_ignore_ascii_case(name));
+        let Some((_, suffix)) = accumulator else { return self.resolve(name) };
         if !self.agent.accumulates() {
             let message = format!("{name}: {} cannot accumulate", self.agent.target().name());
             return Err(Error::new(ErrorKind::Unsupported, message));
@@ -222,6 +229,11 @@ impl Catalog {
         self.entries.push(entry);
         index
     }
+}
+
+/// Whether the entry counts whatever a plan happens to put in the slot before it.
+pub(crate) fn is_accumulator(entry: &Entry) -> bool {
+    entry.event().is_some() && ACCUMULATORS.iter().any(|(bare, _)| *bare == entry.name)
 }
 
 /// The name of the plain SQ counter that the metric is a view of, if it is one.

@@ -36,11 +36,27 @@ impl Catalog {
         } else if let Some((stem, suffix)) = name.rsplit_once('_')
             && let Some(reduction) = Reduction::named(suffix)
         {
-            self.find(stem)?.map(|source| reduced(&source, reduction))
+            self.find(stem)?.map(|source| self.reduced(&source, reduction))
         } else {
             upper.split_once(':').map(|(block, id)| numbered(block, id))
         };
         Ok(made.transpose()?.map(Cow::Owned))
+    }
+
+    pub(super) fn reduced(&self, source: &Entry, reduction: Reduction) -> Result<Entry> {
+        let remark = match reduction {
+            Reduction::Sum => " Summed over the chip.",
+            Reduction::Mean => " The mean over the chip.",
+            Reduction::Min => " The lowest value on the chip.",
+            Reduction::Max => " The highest value on the chip.",
+        };
+        let (name, how) = (source.name(), reduction.name());
+        let formula = format!("reduce({name}, {how})");
+        let mut entry = derived(source, format!("{name}_{how}"), &formula, remark)?;
+        if builtin::is_rocms_reduction(&entry.name, self.agent.target()) {
+            entry.origin = source.origin;
+        }
+        Ok(entry)
     }
 
     /// ROCm has names that differ only in letter case, so the exact spelling goes first.
@@ -105,17 +121,6 @@ impl Catalog {
 fn strip_suffix<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
     let (stem, end) = name.split_at_checked(name.len().checked_sub(suffix.len())?)?;
     end.eq_ignore_ascii_case(suffix).then_some(stem)
-}
-
-pub(super) fn reduced(source: &Entry, reduction: Reduction) -> Result<Entry> {
-    let remark = match reduction {
-        Reduction::Sum => " Summed over the chip.",
-        Reduction::Mean => " The mean over the chip.",
-        Reduction::Min => " The lowest value on the chip.",
-        Reduction::Max => " The highest value on the chip.",
-    };
-    let (name, how) = (source.name(), reduction.name());
-    derived(source, format!("{name}_{how}"), &format!("reduce({name}, {how})"), remark)
 }
 
 fn accumulated(source: &Entry, suffix: &str, resolution: &str) -> Result<Entry> {

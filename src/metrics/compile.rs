@@ -1,5 +1,6 @@
 //! Follows a formula's names through the catalog, down to hardware counters.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
@@ -7,7 +8,9 @@ use super::formula::{Axis, Formula, Resolution, Term};
 use super::graph::{Graph, Input, Node, NodeId, Operation};
 use super::space::{AxisSet, Space};
 use super::{Compiled, Metric};
-use crate::catalog::{Catalog, Constant, Definition, Entry, Error, ErrorKind, Origin, Result};
+use crate::catalog::{
+    Catalog, Constant, Definition, Entry, Error, ErrorKind, Origin, Result, is_accumulator,
+};
 use crate::{Accumulation, Event};
 
 /// How many metrics may stand between a name and a counter.
@@ -131,7 +134,7 @@ impl<'a> Compiler<'a> {
             Term::Number(value) => Ok(self.constant(Constant::plain(*value))),
             Term::Name(name) => match self.catalog.constant(name) {
                 Some(constant) => Ok(self.constant(constant)),
-                None => self.entry(&*self.catalog.look_up(name)?),
+                None => self.entry(&*self.operand(name)?),
             },
             Term::Accumulate(name, resolution) => self.accumulate(name, *resolution),
             Term::Binary(operator) => {
@@ -150,8 +153,21 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// The entry that a name in a formula means.
+    fn operand(&self, name: &str) -> Result<Cow<'a, Entry>> {
+        let entry = self.catalog.look_up(name)?;
+        if is_accumulator(&entry) {
+            let message = format!(
+                "{} has no counter before it here: write X_ACCUM or X_ACCUM_LOW to add up X",
+                entry.name()
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(entry)
+    }
+
     fn accumulate(&mut self, name: &str, resolution: Resolution) -> Result<NodeId> {
-        let source = self.catalog.look_up(name)?;
+        let source = self.operand(name)?;
         let accumulation = match resolution {
             Resolution::None => return self.entry(&source),
             Resolution::Low => Accumulation::LowRes,
@@ -166,8 +182,15 @@ impl<'a> Compiler<'a> {
     }
 
     fn instance(&mut self, mut node: NodeId, index: u32) -> Result<NodeId> {
-        for (axis, index) in self.space(node).locate(index)? {
-            node = self.select(node, axis, &[index..=index])?;
+        let Node { space, reduced, .. } = self.graph.nodes[node];
+        if space.axes().is_empty() && !reduced.is_empty() {
+            let message = "this is one value, and has no instances: index a counter instead";
+            return Err(Error::new(ErrorKind::Dimensions, message));
+        }
+        for (axis, index) in space.locate(index)? {
+            if space.axes().has(axis) {
+                node = self.select(node, axis, &[index..=index])?;
+            }
         }
         Ok(node)
     }
@@ -178,8 +201,15 @@ impl<'a> Compiler<'a> {
         axis: Axis,
         ranges: &[RangeInclusive<u32>],
     ) -> Result<NodeId> {
-        let (chosen, space) = self.space(node).select(axis, ranges)?;
-        if self.space(node).indices(axis) == 0 {
+        let Node { space: before, reduced, .. } = self.graph.nodes[node];
+        let is_absent = !before.axes().has(axis);
+        // Index 0 would pass, and give the value of all the indices together.
+        if is_absent && reduced.has(axis) {
+            let message = "this dimension is reduced already: select first, and then reduce";
+            return Err(Error::new(ErrorKind::Dimensions, message));
+        }
+        let (chosen, space) = before.select(axis, ranges)?;
+        if is_absent {
             return Ok(node);
         }
         Ok(self.push(Operation::Select(node, axis, chosen), space))
@@ -194,7 +224,16 @@ impl<'a> Compiler<'a> {
     }
 
     fn push(&mut self, operation: Operation, space: Space) -> NodeId {
-        self.graph.nodes.push(Node { operation, space });
-        self.graph.nodes.len() - 1
+        let nodes = &mut self.graph.nodes;
+        let reduced = match operation {
+            Operation::Constant(_) | Operation::Input(_) => AxisSet::default(),
+            Operation::Binary(_, left, right) => nodes[left].reduced.or(nodes[right].reduced),
+            Operation::Reduce(_, operand) | Operation::Select(operand, ..) => {
+                let removed = nodes[operand].space.axes().without(space.axes());
+                nodes[operand].reduced.or(removed)
+            }
+        };
+        nodes.push(Node { operation, space, reduced });
+        nodes.len() - 1
     }
 }

@@ -24,6 +24,8 @@ pub(crate) enum Operation {
 pub(crate) struct Node {
     pub(crate) operation: Operation,
     pub(crate) space: Space,
+    /// The axes that were reduced or selected away on the way here.
+    pub(crate) reduced: AxisSet,
 }
 
 /// A hardware counter that a metric reads.
@@ -132,7 +134,13 @@ impl Graph {
     /// How to merge the root's values into fewer: counts add up, but ratios do not.
     pub(crate) fn merging(&self) -> Reduction {
         let mut adds_up = Vec::with_capacity(self.nodes.len());
-        let is_factor = |node: NodeId| self.nodes[node].space.axes().is_empty();
+        // A value per XCC, such as the clock, scales finer counts just as it does on a chip with
+        // one XCC, where it is a single value.
+        let per_xcc = [Axis::Xcd].into_iter().collect();
+        let scales = |factor: NodeId, count: NodeId| {
+            let [factor, count] = [factor, count].map(|node| self.nodes[node].space.axes());
+            factor.is_empty() || (factor == per_xcc && !count.without(per_xcc).is_empty())
+        };
         for node in &self.nodes {
             adds_up.push(match node.operation {
                 Operation::Constant(_) => false,
@@ -141,10 +149,11 @@ impl Graph {
                     adds_up[left] && adds_up[right]
                 }
                 Operation::Binary(Operator::Multiply, left, right) => {
-                    (adds_up[left] && is_factor(right)) || (adds_up[right] && is_factor(left))
+                    (adds_up[left] && scales(right, left))
+                        || (adds_up[right] && scales(left, right))
                 }
                 Operation::Binary(Operator::Divide, left, right) => {
-                    adds_up[left] && is_factor(right)
+                    adds_up[left] && scales(right, left)
                 }
                 Operation::Reduce(reduction, operand) => {
                     reduction == Reduction::Sum && adds_up[operand]

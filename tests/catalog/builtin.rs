@@ -70,7 +70,7 @@ fn every_reduction_resolves() {
     let catalog = catalog("mi300x");
     let counters = catalog.entries().filter(|entry| entry.event().is_some()).count();
     let resolved = catalog.reductions().map(|entry| catalog.resolve(entry.name()).unwrap());
-    assert_eq!(resolved.count(), 4 * counters);
+    assert_eq!(resolved.count(), 4 * (counters - 2), "all but the two accumulators");
 }
 
 #[test]
@@ -113,6 +113,8 @@ fn entries_tell_where_they_come_from() {
     assert_eq!(origin("gfx1103", "SQ_WAVES"), Origin::Rocm);
     assert_eq!(origin("gfx1103", "SQC_ICACHE_HITS"), Origin::KernelHeader);
     assert_eq!(origin("gfx1103", "SQC_ICACHE_HITS_sum"), Origin::KernelHeader);
+    assert_eq!(origin("gfx942", "TCC_HIT_sum"), Origin::Rocm);
+    assert_eq!(origin("gfx942", "TCC_HIT_min"), Origin::Added);
     assert_eq!(origin("gfx90a", "L2CacheHit"), Origin::Rocm);
     assert_eq!(origin("gfx942", "L2CacheHit"), Origin::Added);
     assert_eq!(origin("gfx1201", "FETCH_SIZE"), Origin::Added);

@@ -89,6 +89,26 @@ fn ratios_are_averaged_where_counts_are_summed() {
 }
 
 #[test]
+fn a_count_per_cycle_adds_up_with_one_xcc_or_several() {
+    let workload = Workload::new().spread(Block::SQ, 4, 3200).lasting(100);
+    for gpu in ["mi210", "mi300x"] {
+        assert_eq!(evaluate(gpu, "SQ_WAVES / GRBM_COUNT", &[], &workload), [Some(32.0)]);
+        assert_eq!(evaluate(gpu, "GRBM_COUNT / GRBM_COUNT", &[], &workload), [Some(1.0)]);
+    }
+}
+
+#[test]
+fn an_index_never_stands_for_the_whole_chip() {
+    let mut catalog = catalog("mi300x");
+    for name in ["L2CacheHit[0]", "TCC_HIT_sum[0]"] {
+        assert_eq!(catalog.resolve(name).unwrap_err().kind(), ErrorKind::Dimensions);
+    }
+    catalog.define_metric("ByChannel", "reduce(TCC_HIT, sum, [XCC])").unwrap();
+    let workload = Workload::from_fn(|_, _, at| at.instance.into());
+    assert_eq!(totals(&catalog, ["ByChannel[3]"], &workload), [24.0]);
+}
+
+#[test]
 fn fused_off_wgps_are_no_part_of_a_minimum_or_mean() {
     let workload = Workload::new().each(Block::SQ, 4, 7);
     let names = ["SQ_WAVES_min", "SQ_WAVES_avr", "SQ_WAVES_sum"];

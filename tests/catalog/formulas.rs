@@ -50,6 +50,16 @@ fn callers_can_supply_further_constants() {
 }
 
 #[test]
+fn constants_take_any_letter_case_and_yield_to_definitions() {
+    let mut catalog = catalog("mi300x");
+    catalog.define_metric("Simds", "SIMD_COUNT").unwrap();
+    assert_eq!(crate::harness::totals(&catalog, ["Simds"], &Workload::new()), [1216.0]);
+    catalog.define_metric("simd_count", "40").unwrap();
+    let values = crate::harness::totals(&catalog, ["Simds", "CU_NUM"], &Workload::new());
+    assert_eq!(values, [40.0, 10.0]);
+}
+
+#[test]
 fn operands_keep_their_order_when_one_is_a_single_value() {
     assert_eq!(value("reduce(1000 - GRBM_GUI_ACTIVE, min)"), Some(299.0));
     assert_eq!(value("reduce(1402 / GRBM_GUI_ACTIVE, min)"), Some(2.0));
@@ -145,6 +155,10 @@ fn faults_are_named_and_pointed_at() {
         ("SQ_WAVES / TCC_HIT", ErrorKind::Dimensions, "SE=[0:3] with values over", 9),
         ("select(SQ_WAVES, [SE=[2:4]])", ErrorKind::Dimensions, "index 4 is out of range", 18),
         ("select(SQ_WAVES, [SE=[0:4294967295]])", ErrorKind::Dimensions, "out of range", 18),
+        ("select(L2CacheHit, [XCC=[0]])", ErrorKind::Dimensions, "reduced already", 20),
+        ("2 * TCC_HIT_sum[0]", ErrorKind::Dimensions, "has no instances", 4),
+        ("SQ_ACCUM_PREV_HIRES / SQ_WAVES", ErrorKind::Unsupported, "write X_ACCUM", 0),
+        ("1 + SQ_ACCUM_PREV_sum", ErrorKind::Unsupported, "write X_ACCUM", 4),
         ("1 + GL2C:3", ErrorKind::Unsupported, "no counter block GL2C", 4),
     ] {
         let error = catalog("mi300x").define_metric("Tested", formula).unwrap_err();

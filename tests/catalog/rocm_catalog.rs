@@ -169,7 +169,8 @@ fn shared_counters_have_rocms_block_and_number() {
         }
         // Two LDS metrics are listed for gfx942 but not for its earlier steppings.
         let theirs = if target.name().starts_with("gfx94") { &all["gfx942"] } else { theirs };
-        for entry in catalog.entries().filter(|entry| entry.origin() == Origin::Rocm) {
+        let entries = catalog.entries().cloned().chain(catalog.reductions());
+        for entry in entries.filter(|entry| entry.origin() == Origin::Rocm) {
             assert!(theirs.contains_key(entry.name()), "ROCm has no {} on {target}", entry.name());
         }
     }
