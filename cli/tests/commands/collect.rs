@@ -55,6 +55,7 @@ fn every_format_says_that_it_is_simulated() {
 #[test]
 fn parts_add_up_to_the_whole() {
     let rows = values("mi300x SQ_WAVES --by se,XCD");
+    assert_eq!(values("mi300x SQ_WAVES --by XCC,se"), rows);
     let places: Vec<_> = (0..32).map(|n| (n / 4, n % 4)).collect();
     assert_eq!(column(&rows, "xcd"), places.iter().map(|place| place.0).collect::<Value>());
     assert_eq!(column(&rows, "se"), places.iter().map(|place| place.1).collect::<Value>());

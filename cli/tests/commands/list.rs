@@ -28,6 +28,11 @@ fn a_search_needs_every_word_in_any_case() {
 }
 
 #[test]
+fn a_search_may_be_written_as_a_pattern() {
+    assert_eq!(entries("mi300x TCC_*_STALL"), entries("mi300x TCC_ _STALL"));
+}
+
+#[test]
 fn a_name_in_any_spelling_comes_first() {
     for spelling in ["tcc_hit", "TCC:17", "TCC_HIT[3]"] {
         let entry = &entries(&format!("mi300x {spelling}"))[0];

@@ -7,7 +7,7 @@ mod values;
 use std::process::ExitCode;
 
 use aqlprofile::Dimension;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 pub use self::collection::Collection;
 use crate::args::{CompactArgs, CounterArgs, FormatArgs, NamedGpu, SimArgs};
@@ -90,8 +90,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 pub(super) fn dimension_parser() -> impl TypedValueParser<Value = Dimension> {
-    PossibleValuesParser::new(DIMENSIONS.map(|(name, _)| name)).try_map(|typed| {
-        let found = DIMENSIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&typed));
+    // Formulas and ROCm call an XCD an XCC.
+    let choice = |name| PossibleValue::new(name).aliases((name == "xcd").then_some("xcc"));
+    PossibleValuesParser::new(DIMENSIONS.map(|(name, _)| choice(name))).try_map(move |typed| {
+        let found = DIMENSIONS.iter().find(|(name, _)| choice(name).matches(&typed, true));
         found.map(|&(_, dimension)| dimension).ok_or("there is no such dimension")
     })
 }

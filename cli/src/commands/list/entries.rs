@@ -86,7 +86,9 @@ impl Search {
         if let Some(block) = self.block.filter(|&block| agent.block(block).is_none()) {
             return Err(aqlprofile::Error::NoSuchBlock { block, target: agent.target() }.into());
         }
-        let words = self.words.iter().flat_map(|word| word.split_whitespace());
+        // Words match anywhere, so the `*` of a pattern such as `TCC_*_STALL` only parts them.
+        let words = self.words.iter().flat_map(|word| word.split('*'));
+        let words = words.flat_map(str::split_whitespace);
         let words: Vec<_> = words.map(str::to_lowercase).collect();
         let asks_for_reductions =
             words.iter().any(|word| REDUCTIONS.iter().any(|suffix| word.ends_with(suffix)));
