@@ -69,7 +69,10 @@ static inline void *allocate(hsa_agent_t owner, hsa_agent_t gpu, size_t bytes) {
   hsa_amd_memory_pool_t pool = {0};
   void *memory;
   CHECK(hsa_amd_agent_iterate_memory_pools(owner, visit_pool, &pool));
-  CHECK(hsa_amd_memory_pool_allocate(pool, bytes, 0, &memory));
+  /* Commands need executable pages. Older runtimes refuse the flag, and give no other kind. */
+  enum { EXECUTABLE = 4 };
+  if (hsa_amd_memory_pool_allocate(pool, bytes, EXECUTABLE, &memory) != HSA_STATUS_SUCCESS)
+    CHECK(hsa_amd_memory_pool_allocate(pool, bytes, 0, &memory));
   CHECK(hsa_amd_agents_allow_access(1, &gpu, NULL, memory));
   return memory;
 }

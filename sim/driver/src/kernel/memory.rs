@@ -12,6 +12,7 @@ use crate::{Errno, last_errno};
 
 const FLAG_VRAM: u32 = 1 << 0;
 const FLAG_USER_POINTER: u32 = 1 << 2;
+const FLAG_EXECUTABLE: u32 = 1 << 30;
 
 struct Allocation {
     bytes: u64,
@@ -113,6 +114,16 @@ impl View {
         Ok(access(places))
     }
 
+    /// The command processor fetches only from pages that were allocated as executable.
+    pub fn check_executable(&self, address: u64) -> Result<(), Fault> {
+        self.access([address], 1, drop)?;
+        let allocations = self.allocations.read().unwrap_or_else(PoisonError::into_inner);
+        match allocations.range(..=address).next_back() {
+            Some((_, allocation)) if allocation.flags & FLAG_EXECUTABLE != 0 => Ok(()),
+            _ => Err(Fault::NotExecutable { address }),
+        }
+    }
+
     pub fn read_into(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         self.access([address], bytes.len() as u64, |[source]| {
             // SAFETY: the source is valid, and `bytes` is the driver's own memory.
@@ -194,6 +205,8 @@ mod tests {
 
         memory.view(1).fill(0x1004, 7, 3).unwrap();
         assert_eq!(memory.view(1).read(0x1000), Ok([0u32, 7, 7, 7]));
+        let fetch = memory.view(1).check_executable(0x1000);
+        assert_eq!(fetch, Err(Fault::NotExecutable { address: 0x1000 }));
         assert!(memory.view(0).read::<u32>(0x1000).is_err(), "another GPU");
         assert!(memory.view(1).read::<u64>(0x100c).is_err(), "past the end");
         assert!(memory.view(1).fill(0x1004, 0, u64::MAX).is_err(), "overflowing");

@@ -33,6 +33,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 pub enum Fault {
     #[error("{bytes} bytes at {address:#x} are not mapped on this GPU")]
     Unmapped { address: u64, bytes: u64 },
+    #[error("the commands at {address:#x} are not in executable memory")]
+    NotExecutable { address: u64 },
     #[error("{address:#x} is not aligned")]
     Misaligned { address: u64 },
     #[error("cannot run a packet whose first dword is {0:#010x}")]
@@ -139,7 +141,9 @@ impl Processor {
 fn report(driver: &Driver, device: &Device, fault: &Fault) {
     kernel_log(format_args!("GPU {} ({}) faulted: {fault}", device.index, device.name));
     let address = match *fault {
-        Fault::Unmapped { address, .. } | Fault::Misaligned { address } => address,
+        Fault::Unmapped { address, .. }
+        | Fault::NotExecutable { address }
+        | Fault::Misaligned { address } => address,
         _ => 0,
     };
     driver.events.raise_memory_fault(device.gpu_id(), address);

@@ -59,6 +59,7 @@ pub fn run(
             true
         }
         AqlPacket::Vendor(vendor) => {
+            memory.check_executable(vendor.indirect_buffer().address())?;
             gpu.execute(vendor, std::mem::take(&mut progress.queue_was_empty))?;
             true
         }

@@ -20,6 +20,9 @@ pub const MAX_QUEUES: u32 = DOORBELL_PAGE_BYTES as u32 / 8;
 const NOT_RUNG: u64 = u64::MAX;
 /// A busy queue lets the others run after this many packets.
 const PACKETS_PER_TURN: u32 = 64;
+/// Where `amd_queue_t` has its properties, counted from its read index.
+const PROPERTIES_OFFSET: u64 = 52;
+const PROPERTY_PROFILING: u32 = 1 << 3;
 
 /// The GPU addresses of a queue's parts.
 pub struct Ring {
@@ -142,7 +145,9 @@ impl Queue {
         gpu.memory.store_release(self.ring.read_index, self.next)?;
         if completion != 0 {
             let ended = gpu_time(system_time()).max(started + 1);
-            signal::complete(completion, [started, ended], &gpu.memory, events)?;
+            let properties: u32 = gpu.memory.read(self.ring.read_index + PROPERTIES_OFFSET)?;
+            let times = (properties & PROPERTY_PROFILING != 0).then_some([started, ended]);
+            signal::complete(completion, times, &gpu.memory, events)?;
         }
         Ok(true)
     }

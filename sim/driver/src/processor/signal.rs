@@ -15,9 +15,16 @@ pub fn value(signal: u64, memory: &View) -> Result<i64, Fault> {
     Ok(memory.load_acquire(signal.wrapping_add(VALUE))? as i64)
 }
 
-/// Marks the end of a packet that ran between two GPU timestamps.
-pub fn complete(signal: u64, times: [u64; 2], memory: &View, events: &Events) -> Result<(), Fault> {
-    memory.write(signal.wrapping_add(TIMESTAMPS), &times)?;
+/// Marks the end of a packet, with its two GPU timestamps if its queue records them.
+pub fn complete(
+    signal: u64,
+    times: Option<[u64; 2]>,
+    memory: &View,
+    events: &Events,
+) -> Result<(), Fault> {
+    if let Some(times) = times {
+        memory.write(signal.wrapping_add(TIMESTAMPS), &times)?;
+    }
     change(signal, memory, events, |value| {
         value.fetch_sub(1, Ordering::AcqRel);
     })
