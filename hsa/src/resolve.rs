@@ -1,6 +1,8 @@
 //! From an `hsa_agent_t` to the library's [`Agent`].
 
 use std::ffi::c_void;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use aqlprofile::{Agent, Topology};
 use aqlprofile_kfd::{PciAddress, System};
@@ -42,7 +44,40 @@ pub fn resolve_agent(handle: u64) -> Result<Agent> {
     let agent = agent.ok_or(Error::NotAnAgent(handle))?;
     // SAFETY: the runtime listed this agent, and `Attributes` gives room for each attribute.
     let attributes = Attributes(|attribute, value| unsafe { get_info(agent, attribute, value) });
-    attributes.describe_gpu(handle)?.agent()
+    static DISCOVERED: Discoveries = Discoveries::new();
+    DISCOVERED.get_or_make(attributes.describe_gpu(handle)?, Description::agent)
+}
+
+/// The agent of each GPU that has been resolved. The v1 API resolves in every call, even once per
+/// value, and the calls for one profile must agree whether or not the driver's files still open.
+///
+/// Each slot has one writer and no lock, so a `fork` at any moment leaves the child a usable table.
+struct Discoveries {
+    slots: [OnceLock<(Description, Agent)>; 256],
+    claimed: AtomicUsize,
+}
+
+impl Discoveries {
+    const fn new() -> Self {
+        Self { slots: [const { OnceLock::new() }; 256], claimed: AtomicUsize::new(0) }
+    }
+
+    fn get_or_make(
+        &self,
+        gpu: Description,
+        make: impl FnOnce(&Description) -> Result<Agent>,
+    ) -> Result<Agent> {
+        let claimed = self.slots.iter().take(self.claimed.load(Ordering::Relaxed));
+        if let Some((_, agent)) = claimed.filter_map(OnceLock::get).find(|(known, _)| *known == gpu)
+        {
+            return Ok(agent.clone());
+        }
+        let agent = make(&gpu)?;
+        if let Some(slot) = self.slots.get(self.claimed.fetch_add(1, Ordering::Relaxed)) {
+            let _ = slot.set((gpu, agent.clone()));
+        }
+        Ok(agent)
+    }
 }
 
 /// `hsa_agent_get_info` for one agent.
@@ -65,9 +100,10 @@ impl<F: Fn(u32, *mut c_void) -> u32> Attributes<F> {
         if self.number(sys::HSA_AGENT_INFO_DEVICE)? != sys::HSA_DEVICE_TYPE_GPU {
             return Err(Error::NotAGpu(handle));
         }
+        // Runtimes that predate GPUs with several XCCs reject the question.
+        let xccs = self.number(sys::HSA_AMD_AGENT_INFO_NUM_XCC).ok();
         let mut topology = Topology::new(
-            // Runtimes that predate GPUs with several XCCs reject the question.
-            self.number(sys::HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1).max(1),
+            xccs.unwrap_or(1).max(1),
             self.number(sys::HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES)?,
             self.number(sys::HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
             self.number(sys::HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE)?,
@@ -78,7 +114,8 @@ impl<F: Fn(u32, *mut c_void) -> u32> Attributes<F> {
             self.number(sys::HSA_AMD_AGENT_INFO_BDFID).unwrap_or(0),
         );
         // ROCr 5.2 reports shader arrays as engines. The driver's own count is always right.
-        if topology.arrays_per_engine > 1
+        if xccs.is_none()
+            && topology.arrays_per_engine > 1
             && let Some(gpu) = System::host().gpu_at(pci)
             && gpu.topology.compute_units == topology.compute_units
         {
@@ -89,7 +126,7 @@ impl<F: Fn(u32, *mut c_void) -> u32> Attributes<F> {
 }
 
 /// What the runtime knows about a GPU's shape.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Description {
     pub name: String,
     pub topology: Topology,
@@ -100,5 +137,30 @@ impl Description {
     /// Adds what only the kernel driver knows: register bases, and which CUs are fused off.
     pub fn agent(&self) -> Result<Agent> {
         Ok(System::host().agent_at(self.pci, self.name.parse()?, self.topology)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_gpu_is_discovered_once_and_a_failure_is_not_kept() {
+        let (table, agent) = (Discoveries::new(), Agent::preset("mi210").unwrap());
+        let at = |bus: u32| Description {
+            name: "gfx90a".into(),
+            topology: agent.topology(),
+            pci: PciAddress::new(0, bus << 8),
+        };
+        assert!(table.get_or_make(at(3), |_| Err(Error::NotInProcess)).is_err());
+        let mut discovered = Vec::new();
+        for bus in [3, 4, 3, 4] {
+            let found = table.get_or_make(at(bus), |_| {
+                discovered.push(bus);
+                Ok(agent.clone())
+            });
+            assert_eq!(found.unwrap(), agent);
+        }
+        assert_eq!(discovered, [3, 4]);
     }
 }

@@ -122,13 +122,14 @@ impl Runtime {
         &self.0.loaded.path
     }
 
-    /// The C functions, for what this crate does not wrap.
+    /// The C functions, for the tool library. Like [`sys`], not stable API.
+    #[doc(hidden)]
     pub fn functions(&self) -> &sys::Functions {
         &self.0.loaded.functions
     }
 
     /// The address of an export that only some releases have.
-    pub fn symbol(&self, name: &CStr) -> Option<*const c_void> {
+    pub(crate) fn symbol(&self, name: &CStr) -> Option<*const c_void> {
         address_of(&self.0.loaded.library, name)
     }
 
@@ -169,7 +170,7 @@ impl Runtime {
     ///
     /// # Safety
     /// `T` is that extension's table, and is valid when zeroed.
-    pub unsafe fn extension_table<T>(&self, extension: u16, major: u16) -> Result<T> {
+    pub(crate) unsafe fn extension_table<T>(&self, extension: u16, major: u16) -> Result<T> {
         let mut table = MaybeUninit::<T>::zeroed();
         // SAFETY: the runtime writes no more than the size it is given.
         let status = unsafe {

@@ -1,6 +1,7 @@
 //! The runtime's C declarations, as far as this project uses them.
 //!
 //! They keep the names of the HSA specification and AMD's extensions, which document them.
+//! The set changes with what is used, so it is for `aqlprofile-tool` and is not stable API.
 #![allow(missing_docs, non_camel_case_types, clippy::too_many_arguments)]
 #![allow(clippy::missing_safety_doc)]
 

@@ -80,6 +80,7 @@ pub struct Snapshot {
 
 /// What a wave did in the sampled cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Activity {
     /// It issued an instruction.
     Issued(Instruction),
