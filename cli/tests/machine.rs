@@ -141,3 +141,22 @@ fn warnings_alone_do_not_fail_and_errors_come_first() {
         ["no-device", "no-runtime", "no-perfmon", "gpu-in-use", "unsupported-target"]
     );
 }
+
+#[test]
+fn run_warns_before_it_starts_the_program_if_no_gpu_can_count() {
+    let machine = Machine::healthy();
+    // The program never starts the runtime, so any file will do for the tool library.
+    machine.write("lib/libaqlprofile_tool.so", "");
+    let warnings = |counters: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_aqlprofile"));
+        command.current_dir(machine.0.path()).env("AQLPROFILE_LIB_DIR", "lib");
+        command.args(["run", "--sysroot", "."]).args(counters).args(["--", "true"]);
+        let text = String::from_utf8(command.output().unwrap().stderr).unwrap();
+        text.split_once("pass 1 of 1").expect(&text).0.matches("gates the counter clock").count()
+    };
+    machine.write(&power_level(0), "auto\n");
+    assert_eq!(warnings(&["SQ_WAVES"]), 0, "the program may use the other card");
+    machine.write(&power_level(1), "auto\n");
+    assert_eq!(warnings(&["SQ_WAVES"]), 2);
+    assert_eq!(warnings(&[]), 0, "timing needs no counters");
+}

@@ -13,8 +13,7 @@ use crate::lease::Lease;
 use crate::probe::Probes;
 use crate::scheduler::{Message, Scheduler};
 use crate::session::Context;
-use crate::threads::{identify_runtime_thread, without_signals};
-use crate::{Error, lock};
+use crate::{Error, lock, threads};
 
 pub struct Device {
     pub gpu: Gpu,
@@ -31,7 +30,7 @@ pub struct Device {
 
 impl Device {
     pub fn start(gpu: Gpu, context: Arc<Context>) -> Result<Arc<Self>, Error> {
-        identify_runtime_thread(gpu.runtime())?;
+        threads::identify_runtime_thread(gpu.runtime())?;
         let (messages, inbox) = mpsc::channel();
         let device = Arc::new(Self {
             wake: Signal::new(gpu.runtime(), 1)?,
@@ -47,9 +46,7 @@ impl Device {
         // Our own thread, not the runtime's signal thread: the program's callbacks run on that
         // one, and may wait for a kernel that is waiting for us.
         let scheduler = Scheduler::new(device.clone(), inbox);
-        let thread = without_signals(|| {
-            thread::Builder::new().name("aqlprofile".into()).spawn(|| scheduler.run())
-        });
+        let thread = threads::spawn("aqlprofile", || scheduler.run());
         *lock(&device.scheduler) = Some(thread.map_err(Error::Thread)?);
         Ok(device)
     }

@@ -23,6 +23,8 @@ pub enum Error {
     QueueFull,
     #[error("the queue was destroyed with kernels still in it")]
     Abandoned,
+    #[error("the program ended before some of its kernels did, so those are not measured")]
+    Unfinished,
     #[error("the profiler panicked: {0}")]
     Panic(String),
     #[error("cannot start a thread: {0}")]

@@ -15,17 +15,17 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aqlprofile::pm4::aql::KernelDispatch;
-use aqlprofile_hsa::{Commands, Packet, Signal, sys};
+use aqlprofile_hsa::{Commands, Packet, Signal};
 use aqlprofile_kfd::lease::GpuLease;
 
 use crate::device::Device;
 use crate::probe::Probe;
 use crate::threads::Submitter;
 use crate::turns::Access;
-use crate::{Choice, Dispatch, Error, lock};
+use crate::{Choice, Dispatch, Error, completion, lock};
 
 /// With no progress for this long, a queue is taken to be waiting for the program itself.
 const STALL: Duration = Duration::from_secs(2);
@@ -56,6 +56,8 @@ struct Flight {
     /// Packets written to the real queue, and how many of those are known to have left it.
     written: u64,
     consumed: u64,
+    /// When the oldest of `kernels` became the oldest.
+    since: Option<Instant>,
 }
 
 struct Pending {
@@ -86,26 +88,34 @@ impl Lane {
     /// Appends what should run in place of `packet`. The runtime makes one call at a time.
     pub fn rewrite(&self, packet: Packet, batch: &mut Vec<Packet>) {
         let context = &self.device.context;
-        let wrapped = packet.as_dispatch().and_then(|fields| {
-            if context.finished.load(Ordering::SeqCst) {
-                return None;
-            }
-            context.profiler.call(|profiler| {
-                let dispatch = self.describe(fields);
-                let choice = profiler.choose(&dispatch);
-                let wanted = !matches!(choice, Choice::Skip);
-                self.wrap(packet, &dispatch, choice).unwrap_or_else(|error| {
-                    wanted.then(|| profiler.missed(&dispatch, &error));
-                    None
-                })
-            })?
-        });
+        let kernel = packet.as_dispatch().filter(|_| !context.finished.load(Ordering::SeqCst));
+        let wrapped = kernel.and_then(|fields| context.profiler.call(|_| self.measure(fields))?);
         match wrapped {
             Some(packets) => batch.extend(packets),
             None => {
                 lock(&self.flight).written += 1;
                 batch.push(packet);
             }
+        }
+    }
+
+    /// The packets for what the profiler chooses. A kernel that cannot be measured still takes its
+    /// turn, or it would add to another queue's counts.
+    fn measure(&self, kernel: KernelDispatch) -> Option<Vec<Packet>> {
+        let profiler = &self.device.context.profiler;
+        let dispatch = self.describe(kernel);
+        let choice = profiler.call(|profiler| profiler.choose(&dispatch)).unwrap_or(Choice::Skip);
+        let wanted = !matches!(choice, Choice::Skip);
+        let error = match self.wrap(&dispatch, choice) {
+            Ok(packets) => return packets,
+            Err(error) => error,
+        };
+        if wanted {
+            profiler.call(|profiler| profiler.missed(&dispatch, &error));
+        }
+        match error {
+            Error::QueueFull => None,
+            _ => self.wrap(&dispatch, Choice::Skip).ok()?,
         }
     }
 
@@ -117,12 +127,7 @@ impl Lane {
         Dispatch { id, iteration, queue: self.id, thread, gpu: gpu.clone(), kernel, packet }
     }
 
-    fn wrap(
-        &self,
-        kernel: Packet,
-        dispatch: &Dispatch,
-        choice: Choice,
-    ) -> Result<Option<Vec<Packet>>, Error> {
+    fn wrap(&self, dispatch: &Dispatch, choice: Choice) -> Result<Option<Vec<Packet>>, Error> {
         let device = &self.device;
         let Some(probe) = Probe::prepare(device, choice)? else { return Ok(None) };
         let (mut lease, mut enable) = (None, None);
@@ -134,7 +139,8 @@ impl Lane {
         }
         let mut packets = Vec::from(self.checkpoint());
         packets.extend(enable.as_ref().map(Commands::packet));
-        probe.surround(kernel.with_completion(self.timer.handle()), &mut packets);
+        let kernel = Packet::from(dispatch.packet).with_completion(self.timer.handle());
+        probe.surround(kernel, &mut packets);
         packets.extend(self.checkpoint());
 
         let count = packets.len() as u64;
@@ -152,6 +158,7 @@ impl Lane {
         }
         if flight.kernels.is_empty() {
             device.note_progress();
+            flight.since = Some(Instant::now());
         }
         flight.written += count;
         let (dispatch, end) = (dispatch.clone(), flight.written);
@@ -167,11 +174,14 @@ impl Lane {
         ]
     }
 
-    /// Waits for as long as the GPU is getting on with its work. `None` if it stalls.
+    /// Waits for as long as the GPU is getting on with its work. `None` if it stalls, or if only
+    /// other queues have moved for longer than our patience: they may be waiting for this thread.
     fn wait_until(&self, done: impl Fn(&Flight) -> bool) -> Option<MutexGuard<'_, Flight>> {
         let mut flight = lock(&self.flight);
         while !done(&flight) {
-            let left = STALL.checked_sub(self.device.stalled_for())?;
+            let patience = self.device.context.options.patience.saturating_add(STALL);
+            let left = patience.checked_sub(flight.since?.elapsed())?;
+            let left = left.min(STALL.checked_sub(self.device.stalled_for())?);
             (flight, _) =
                 self.retired.wait_timeout(flight, left).unwrap_or_else(PoisonError::into_inner);
         }
@@ -221,37 +231,18 @@ impl Lane {
             };
             reported.unwrap_or_else(|error| profiler.missed(&pending.dispatch, &error));
         });
-        let completion = pending.dispatch.packet.completion_signal;
-        if completion != 0 {
+        let signal = pending.dispatch.packet.completion_signal;
+        if signal != 0 {
             // SAFETY: the program keeps its signal alive until the kernel has completed it.
-            unsafe { self.complete_signal(completion) };
+            unsafe { completion::complete(gpu.runtime(), signal, &self.timer) };
         }
         self.timer.store(1);
         self.open_gate();
         self.device.note_progress();
         let mut flight = lock(&self.flight);
         flight.kernels.pop_front();
-        flight.consumed = pending.end;
+        (flight.consumed, flight.since) = (pending.end, Some(Instant::now()));
         self.retired.notify_all();
-    }
-
-    /// Does to the program's signal what the GPU would have done, so that the program's own timing
-    /// of the kernel still works.
-    ///
-    /// # Safety
-    /// `handle` is a live signal.
-    unsafe fn complete_signal(&self, handle: u64) {
-        let ours = self.timer.handle() as *const sys::amd_signal_t;
-        let theirs = handle as *mut sys::amd_signal_t;
-        // SAFETY: a signal's handle is the address of its `amd_signal_t`, which is how the GPU
-        // finds it. Nobody reads the times before the subtraction has published them.
-        unsafe {
-            (&raw mut (*theirs).start_ts)
-                .write_volatile((&raw const (*ours).start_ts).read_volatile());
-            (&raw mut (*theirs).end_ts).write_volatile((&raw const (*ours).end_ts).read_volatile());
-            let functions = self.device.gpu.runtime().functions();
-            functions.hsa_signal_subtract_screlease(sys::hsa_signal_t { handle }, 1);
-        }
     }
 
     /// Reports the kernels that the destroyed queue never finished.

@@ -2,8 +2,8 @@
 //!
 //! The runtime loads the libraries named in `HSA_TOOLS_LIB`. This one takes over the program's
 //! queues, asks a [`Profiler`] what to measure for each kernel, and gives it the answer. Built as
-//! it is, it uses the profiler that `aqlprofile run` drives. For a tool
-//! of your own, build a `cdylib` like this one:
+//! it is, it uses the profiler that `aqlprofile run` drives. For a tool of your own, build
+//! a `cdylib` like this one:
 //!
 //! ```
 //! use aqlprofile::{Block, Event};
@@ -27,9 +27,11 @@
 //! ```
 
 mod cache;
+mod completion;
 mod device;
 mod entry;
 mod error;
+mod hooks;
 mod lane;
 mod lease;
 mod objects;

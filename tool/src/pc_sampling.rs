@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -13,7 +13,7 @@ use aqlprofile_hsa::pc_sampling::{self, Config, Profile, Request, Sampler};
 use aqlprofile_hsa::{Gpu, Runtime};
 use serde::{Deserialize, Serialize};
 
-use crate::{LoadedObject, demangle, lock};
+use crate::{LoadedObject, demangle, lock, threads};
 
 /// Of a process's [`Summary`].
 pub const EXTENSION: &str = "samples";
@@ -111,7 +111,7 @@ impl Sampling {
 
         let (keep_going, ended) = mpsc::channel();
         let saved = shared.clone();
-        let thread = thread::Builder::new().name("aqlprofile-pcs".into()).spawn(move || {
+        let thread = threads::spawn("aqlprofile-pcs", move || {
             while ended.recv_timeout(SAVE_EVERY) == Err(RecvTimeoutError::Timeout) {
                 saved.used_devices().for_each(Device::flush);
                 // The last save reports a failure that lasts.
@@ -156,7 +156,7 @@ impl Shared {
     }
 
     fn save(&self) -> io::Result<()> {
-        let process = fs::read_to_string("/proc/self/comm").unwrap_or_default().trim_end().into();
+        let process = threads::process_name();
         let gpus = self.used_devices().map(Device::summary).collect();
         Summary { process, gpus }.write(&self.path)
     }

@@ -151,6 +151,8 @@ impl Session {
         // Exit handlers that run after ours may still wait for a kernel that we hold back.
         if lanes.iter().filter(|lane| !lane.drain()).count() == 0 {
             self.stop_devices();
+        } else {
+            self.profiler.problem(&Error::Unfinished);
         }
         self.profiler.call(|profiler| profiler.finish());
     }

@@ -2,7 +2,7 @@
 //!
 //! Every export of the runtime calls through it, so replacing an entry hooks the whole process.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
 use aqlprofile_hsa::sys;
 
@@ -33,8 +33,11 @@ pub type InterceptRegister =
 const CORE_BYTES: u32 = 1016;
 const QUEUE_CREATE: usize = 72;
 const QUEUE_DESTROY: usize = 88;
+const SIGNAL_DESTROY: usize = 320;
 const EXECUTABLE_DESTROY: usize = 688;
 const EXECUTABLE_FREEZE: usize = 704;
+/// This one is in AMD's table.
+const SET_TIMING: usize = 32;
 
 /// What every table starts with.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +62,8 @@ pub struct Root {
 pub struct Hooks {
     pub queue_create: QueueCreate,
     pub queue_destroy: unsafe extern "C" fn(*mut sys::hsa_queue_t) -> u32,
+    pub signal_destroy: unsafe extern "C" fn(sys::hsa_signal_t) -> u32,
+    pub set_timing: unsafe extern "C" fn(*mut sys::hsa_queue_t, c_int) -> u32,
     pub executable_freeze: unsafe extern "C" fn(sys::hsa_executable_t, *const c_char) -> u32,
     pub executable_destroy: unsafe extern "C" fn(sys::hsa_executable_t) -> u32,
 }
@@ -66,6 +71,7 @@ pub struct Hooks {
 /// A table whose layout we know.
 pub struct Table {
     core: *mut Version,
+    amd: *mut Version,
     /// What the entries were when we came: the runtime's own, or an earlier tool's.
     pub original: Hooks,
     pub intercept_create: QueueCreate,
@@ -129,9 +135,12 @@ impl Table {
         unsafe {
             Ok(Self {
                 core,
+                amd,
                 original: Hooks {
                     queue_create: *entry(core, QUEUE_CREATE),
                     queue_destroy: *entry(core, QUEUE_DESTROY),
+                    signal_destroy: *entry(core, SIGNAL_DESTROY),
+                    set_timing: *entry(amd, SET_TIMING),
                     executable_freeze: *entry(core, EXECUTABLE_FREEZE),
                     executable_destroy: *entry(core, EXECUTABLE_DESTROY),
                 },
@@ -149,6 +158,8 @@ impl Table {
         unsafe {
             *entry(self.core, QUEUE_CREATE) = hooks.queue_create;
             *entry(self.core, QUEUE_DESTROY) = hooks.queue_destroy;
+            *entry(self.core, SIGNAL_DESTROY) = hooks.signal_destroy;
+            *entry(self.amd, SET_TIMING) = hooks.set_timing;
             *entry(self.core, EXECUTABLE_FREEZE) = hooks.executable_freeze;
             *entry(self.core, EXECUTABLE_DESTROY) = hooks.executable_destroy;
         }

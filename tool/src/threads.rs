@@ -1,7 +1,9 @@
-//! Whose thread we are on.
+//! The program's threads, the runtime's, and ours.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread::{self, JoinHandle};
+use std::{fs, io};
 
 use aqlprofile_hsa::{Runtime, Status};
 
@@ -41,15 +43,20 @@ impl Submitter {
     }
 }
 
-/// A thread started inside `work` never gets a POSIX signal that is meant for the program.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+/// The name of the program's main thread.
+pub fn process_name() -> String {
+    fs::read_to_string("/proc/self/comm").unwrap_or_default().trim_end().into()
+}
+
+/// Starts a thread that never gets a POSIX signal that is meant for the program.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     // SAFETY: both sets are initialised before they are read, and the mask is put back.
     unsafe {
         let (mut all, mut before) = std::mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let result = work();
+        let thread = thread::Builder::new().name(name.into()).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
+        thread
     }
 }

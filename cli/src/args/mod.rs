@@ -2,14 +2,17 @@
 
 mod counters;
 mod gpu;
+mod time;
 mod trace;
 
 use std::path::PathBuf;
 
 use aqlprofile::Options;
+use aqlprofile_kfd::System;
 
 pub use self::counters::{CounterArgs, DefinitionArgs, Planned, by_name, without_index};
 pub use self::gpu::{GpuArgs, NamedGpu, SimArgs};
+pub use self::time::{parse_duration, parse_window};
 pub use self::trace::{TraceArgs, number};
 use crate::output::Format;
 
@@ -47,6 +50,13 @@ pub struct SysrootArgs {
     /// Read /sys, /dev and /proc under this folder, such as a copy from another machine
     #[arg(long, value_name = "DIR", value_parser = folder, value_hint = clap::ValueHint::DirPath)]
     pub sysroot: Option<PathBuf>,
+}
+
+impl SysrootArgs {
+    /// The machine that the option names, or else this one.
+    pub fn system(&self) -> System {
+        self.sysroot.as_ref().map_or_else(System::host, System::at)
+    }
 }
 
 fn folder(text: &str) -> Result<PathBuf, &'static str> {

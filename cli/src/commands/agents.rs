@@ -59,7 +59,7 @@ struct Row<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let system = args.sysroot.sysroot.map_or_else(System::host, System::at);
+    let system = args.sysroot.system();
     let mut report = Report::new("agents", columns());
     for node in &system.nodes().or_exit(Status::Unavailable)? {
         report.row(Row::new(node).cells(&system));

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
+use aqlprofile_kfd::PciAddress;
 use aqlprofile_kfd::doctor::{self, Library, LoaderEnvironment, Severity};
-use aqlprofile_kfd::{PciAddress, System};
 
 use crate::args::{FormatArgs, SysrootArgs};
 use crate::exit::Status;
@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let system = args.sysroot.sysroot.map_or_else(System::host, System::at);
+    let system = args.sysroot.system();
     let examined = system.examine(&LoaderEnvironment::of_this_process(), args.pci);
     match args.format.format {
         Format::Table => print_for_people(&examined)?,

@@ -1,8 +1,8 @@
 //! `collect` on a real device.
 
 pub mod access;
+mod interrupts;
 mod meter;
-pub mod time;
 
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
@@ -11,9 +11,9 @@ use anyhow::{Result, bail};
 use aqlprofile_hsa::Gpu;
 use aqlprofile_kfd::System;
 
+use self::interrupts::Interrupts;
 use self::meter::Meter;
-use self::time::{Interrupts, parse_duration, parse_window};
-use crate::args::NamedGpu;
+use crate::args::{NamedGpu, parse_duration, parse_window};
 use crate::commands::collect::{Collection, Request};
 use crate::exit::{OrExit, Status};
 use crate::output::warn;

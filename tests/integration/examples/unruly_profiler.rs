@@ -14,6 +14,9 @@ impl Profiler for Unruly {
             4 => Choice::Time,
             5 => Choice::Count(Counters::new([Event::new(Block::SQ, 99_999)])),
             6 => panic!("cannot choose"),
+            9.. if dispatch.queue == 1 => {
+                Choice::Count(Counters::new([Event::new(Block::SQ, 99_999)]))
+            }
             _ => Choice::Count(Counters::new([Event::new(Block::SQ, 4)])),
         }
     }

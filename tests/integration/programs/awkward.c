@@ -2,6 +2,8 @@
  *
  * awkward CODE_OBJECT HABIT
  */
+#include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -69,6 +71,51 @@ static void destroy_busy_queue(void) {
   launch_and_wait(create_queue(gpu));
 }
 
+static void *keep_busy(void *stop) {
+  hsa_queue_t *queue = create_queue(gpu);
+  while (!__atomic_load_n((int *)stop, __ATOMIC_RELAXED)) launch_and_wait(queue);
+  return NULL;
+}
+
+/* The GPU never runs out of work until the blocked queue is gone. */
+static void destroy_beside_busy_thread(void) {
+  pthread_t thread;
+  int stop = 0;
+  REQUIRE(pthread_create(&thread, NULL, keep_busy, &stop) == 0);
+  destroy_busy_queue();
+  __atomic_store_n(&stop, 1, __ATOMIC_RELAXED);
+  REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
+/* It has no use for its queue's timestamps. */
+static void timing_off(void) {
+  hsa_queue_t *queue = create_queue(gpu);
+  launch_and_wait(queue);
+  CHECK(hsa_amd_profiling_set_profiler_enabled(queue, 0));
+  launch_and_wait(queue);
+}
+
+/* A signal is the program's to destroy from the moment that it reads zero. */
+static void hasty_signals(void) {
+  hsa_queue_t *queue = create_queue(gpu);
+  for (int i = 0; i < BACKLOG; i++) {
+    hsa_signal_t done = create_signal(1);
+    launch(queue, kernel, GRID, done);
+    while (hsa_signal_load_scacquire(done) != 0) sched_yield();
+    CHECK(hsa_signal_destroy(done));
+  }
+}
+
+/* A batch system asks for a checkpoint, after which the job goes on. */
+static void checkpoint(void) {
+  int received;
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, SIGUSR1);
+  REQUIRE(kill(getppid(), SIGUSR1) == 0 && sigwait(&wanted, &received) == 0);
+  launch_and_wait(create_queue(gpu));
+}
+
 static void exit_while_blocked(void) { launch(queue_waiting_for(create_signal(1)), kernel, GRID, NONE); }
 
 static void exit_without_waiting(void) {
@@ -118,9 +165,15 @@ int main(int argc, char **argv) {
     void (*run)(void);
   } habits[] = {HABIT(chain),   HABIT(backlog),       HABIT(own_timing), HABIT(destroy_busy_queue),
                 HABIT(restart), HABIT(fork_and_exit), HABIT(bad_queue),  HABIT(exit_while_blocked),
-                HABIT(exit_without_waiting), HABIT(run_until_killed)};
+                HABIT(exit_without_waiting), HABIT(run_until_killed), HABIT(timing_off),
+                HABIT(destroy_beside_busy_thread), HABIT(hasty_signals), HABIT(checkpoint)};
   REQUIRE(argc == 3);
   code_object = argv[1];
+  /* For `checkpoint`, before the runtime starts its threads. */
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGUSR1);
+  sigprocmask(SIG_BLOCK, &held, NULL);
   for (size_t i = 0; i < sizeof habits / sizeof *habits; i++) {
     if (strcmp(habits[i].name, argv[2]) != 0) continue;
     start();

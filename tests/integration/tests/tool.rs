@@ -64,6 +64,23 @@ fn a_profiler_chooses_per_dispatch_and_its_failures_do_not_reach_the_program() {
 
 #[test]
 #[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_kernel_that_cannot_be_measured_stays_out_of_other_measurements() {
+    let runtime = Runtime::get();
+    let gpu = runtime.gpus()[0];
+    let mut program = runtime.on_gpu(runtime.c_program("dispatch"), gpu);
+    program.arg(runtime.code_object(gpu)).args(["--dispatches", "1000"]);
+    let output = succeed(program.env("HSA_TOOLS_LIB", unruly_profiler()));
+    let is_right = |line: &str| {
+        KERNELS.iter().any(|k| line.ends_with(&format!("of {}: Some({})", k.name, k.waves())))
+    };
+    let counted: Vec<_> = output.lines().filter(|line| line.contains("Some(")).collect();
+    assert!(counted.len() > 400 && output.matches("missed").count() > 400, "{output}");
+    // The second dispatch is passed on purpose, and may spoil the measurement that it meets.
+    assert!(counted.iter().filter(|line| !is_right(line)).count() <= 1, "{output}");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
 fn a_preloaded_tool_is_found_by_its_priority() {
     let runtime = Runtime::get();
     let mut program = runtime.pretend(runtime.c_program("dispatch"), "mi210");

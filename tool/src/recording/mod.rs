@@ -4,6 +4,7 @@
 //! the program appends [`Record`]s to a file of its own. Both are private to one release: they carry
 //! [`FORMAT`], and a mismatch is refused.
 
+mod log;
 mod record;
 mod recorder;
 mod settings;

@@ -1,7 +1,7 @@
+//! The built-in [`Profiler`], which writes down what the settings ask for.
+
 use std::collections::{HashMap, HashSet};
 use std::error::Error as StdError;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -10,15 +10,16 @@ use aqlprofile::input::KernelFilter;
 use aqlprofile_hsa::{Gpu, Runtime};
 use aqlprofile_kfd::System;
 
+use super::log::{Log, complain};
 use super::trace_files::TraceFiles;
 use super::{
-    Chip, DispatchRecord, EXTENSION, GpuRecord, KernelRecord, Measure, ObjectRecord, ProcessRecord,
-    Record, SETTINGS_VARIABLE, Settings, rank,
+    Chip, DispatchRecord, GpuRecord, KernelRecord, Measure, ObjectRecord, ProcessRecord, Record,
+    SETTINGS_VARIABLE, Settings, rank,
 };
 use crate::pc_sampling::Sampling;
 use crate::{
     Choice, Counters, Dispatch, Error, LoadedKernel, LoadedObject, Measurement, Options, Profiler,
-    lock,
+    lock, threads,
 };
 
 /// The profiler behind `aqlprofile run`.
@@ -48,43 +49,6 @@ struct GpuState {
     counted: u64,
 }
 
-/// One write per record and no buffer, so that a crash loses nothing.
-struct Log {
-    path: PathBuf,
-    file: Mutex<Option<File>>,
-}
-
-/// With no file to write to, the program's standard error is the only way to reach the user.
-fn complain(message: std::fmt::Arguments) {
-    let _ = writeln!(io::stderr(), "aqlprofile: {message}");
-}
-
-impl Log {
-    /// Process ids repeat across hosts and containers, and one process may start the runtime twice.
-    fn create(directory: &Path) -> io::Result<Self> {
-        let pid = std::process::id();
-        let mut path = directory.join(format!("{pid}.{EXTENSION}"));
-        let mut attempt = 1;
-        loop {
-            match File::create_new(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-                file => return Ok(Self { path, file: Mutex::new(Some(file?)) }),
-            }
-            path = directory.join(format!("{pid}-{attempt}.{EXTENSION}"));
-        }
-    }
-
-    fn write(&self, record: &Record) {
-        let Ok(mut line) = serde_json::to_vec(record) else { return };
-        line.push(b'\n');
-        let mut file = lock(&self.file);
-        if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(&line)) {
-            complain(format_args!("recording stops here: {}: {error}", self.path.display()));
-            *file = None;
-        }
-    }
-}
-
 impl Recorder {
     pub fn from_environment() -> Option<Box<dyn Profiler>> {
         let Some(path) = std::env::var_os(SETTINGS_VARIABLE).map(PathBuf::from) else {
@@ -103,7 +67,7 @@ impl Recorder {
         let log = Log::create(&settings.directory)?;
         log.write(&Record::Process(ProcessRecord {
             pid: std::process::id(),
-            name: fs::read_to_string("/proc/self/comm").unwrap_or_default().trim_end().into(),
+            name: threads::process_name(),
             rank: rank(),
             started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
                 as u64,

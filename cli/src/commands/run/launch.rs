@@ -1,16 +1,16 @@
 //! Running the program with the tool library inside it.
 
-use std::ffi::{OsStr, OsString, c_int, c_void};
+use std::ffi::{OsStr, OsString, c_int};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
 
 use anyhow::{Context, Result};
 use aqlprofile_tool::recording::{SETTINGS_VARIABLE, Settings};
 
+use super::relay::SignalRelay;
 use crate::args::NamedGpu;
 use crate::exit::Status;
 use crate::pretend;
@@ -107,67 +107,6 @@ fn tool_list(ours: &OsStr, others: Option<OsString>) -> OsString {
         list.extend([b" ", others.as_bytes()].concat());
     }
     OsString::from_vec(list)
-}
-
-static CHILD: AtomicI32 = AtomicI32::new(0);
-static RECEIVED: AtomicI32 = AtomicI32::new(0);
-
-/// While it lives, a signal that would end us ends the program instead, and we go on to write out
-/// what was gathered.
-struct SignalRelay(Vec<(c_int, libc::sigaction)>);
-
-extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-    RECEIVED.store(signal, Ordering::SeqCst);
-    let child = CHILD.load(Ordering::SeqCst);
-    // SAFETY: the kernel passes a valid `info`, and `kill` may be called from a handler.
-    unsafe {
-        // A key press reaches the whole foreground group by itself.
-        let from_keyboard = signal != libc::SIGHUP && (*info).si_code > 0;
-        if child != 0 && !from_keyboard {
-            libc::kill(child, signal);
-        }
-    }
-}
-
-impl SignalRelay {
-    fn install() -> Self {
-        let signals = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
-        // SAFETY: a zeroed `sigaction` is valid, and the handler only uses atomics and `kill`.
-        let replaced = signals.into_iter().filter_map(|signal| unsafe {
-            let (mut before, mut action): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut before);
-            // Under `nohup`, the program must inherit that the signal is ignored.
-            (before.sa_sigaction != libc::SIG_IGN).then(|| {
-                action.sa_sigaction = relay as *const () as usize;
-                action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-                libc::sigaction(signal, &action, std::ptr::null_mut());
-                (signal, before)
-            })
-        });
-        Self(replaced.collect())
-    }
-
-    fn relay_to(&self, child: u32) {
-        CHILD.store(child as i32, Ordering::SeqCst);
-        if let Some(early) = self.received() {
-            // SAFETY: our own child, which has not been waited for.
-            unsafe { libc::kill(child as i32, early) };
-        }
-    }
-
-    fn received(&self) -> Option<c_int> {
-        Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
-    }
-}
-
-impl Drop for SignalRelay {
-    fn drop(&mut self) {
-        CHILD.store(0, Ordering::SeqCst);
-        for (signal, before) in &self.0 {
-            // SAFETY: this puts back what `install` found.
-            unsafe { libc::sigaction(*signal, before, std::ptr::null_mut()) };
-        }
-    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,9 @@
 mod decode;
 mod folder;
 mod launch;
+mod machine;
 mod options;
+mod relay;
 mod schedule;
 mod sinks;
 mod summary;
@@ -15,19 +17,18 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use aqlprofile::{Agent, Dimension};
-use aqlprofile_kfd::System;
-use aqlprofile_tool::recording::{Chip, Settings};
+use aqlprofile::Dimension;
+use aqlprofile_tool::recording::Settings;
 use serde_json::json;
 
 use self::decode::Decoder;
 use self::folder::{Folder, SAMPLES_CSV, SAMPLES_FOLDED};
 use self::launch::{Ending, Launcher};
-use self::options::{FilterArgs, seconds};
+use self::machine::Machine;
+use self::options::FilterArgs;
 use self::schedule::{Run, Schedule, Work};
 use self::sinks::{OutputFormat, Sinks};
-use crate::args::{CompactArgs, CounterArgs, SimArgs, SysrootArgs, TraceArgs};
-use crate::exit::Status;
+use crate::args::{CompactArgs, CounterArgs, SimArgs, SysrootArgs, TraceArgs, parse_duration};
 use crate::output::{self, count};
 use crate::pc_report::{self, Samples};
 
@@ -73,11 +74,11 @@ pub struct Args {
     quiet: bool,
 
     /// How long a kernel may keep another waiting before both run, unmeasured
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
     patience: Duration,
 
     /// How long to wait for a GPU that another profiler holds
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse_duration)]
     wait: Duration,
 
     #[command(flatten)]
@@ -106,7 +107,9 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.by.sort_unstable();
     args.by.dedup();
-    let schedule = Schedule::new(&args, &agents(&args)?)?;
+    let machine = Machine::examine(&args)?;
+    let schedule = Schedule::new(&args, &machine.agents)?;
+    let warned = machine.warn(&schedule);
     let launcher = Launcher::new(&args.program, args.sim.sim.as_ref())?;
     let folder = Folder::claim(&args.output)?;
     let command: Vec<_> = args.program.iter().map(|word| word.to_string_lossy()).collect();
@@ -140,7 +143,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let summary = sinks.finish()?;
     let path =
         folder.finish(json!({ "command": command, "simulated": simulated, "passes": passes }))?;
-    summary.warn();
+    summary.warn(&warned);
     if let Some(samples) = &samples {
         match samples.check() {
             Err(error) if ending.failure.is_none() => return Err(error),
@@ -158,34 +161,6 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         output::note(format!("results are in {}", path.display()));
     }
     Ok(ending.code.into())
-}
-
-/// One agent for each kind of GPU that the program might use.
-fn agents(args: &Args) -> Result<Vec<Agent>> {
-    if let Some(gpu) = &args.sim.sim {
-        return Ok(vec![gpu.agent.clone()]);
-    }
-    let unavailable = |reason: &dyn std::fmt::Display| {
-        Status::Unavailable.error(format!(
-            "{reason}\n`aqlprofile doctor` says more, and `--sim GPU` uses a software GPU"
-        ))
-    };
-    let system = args.sysroot.sysroot.as_ref().map_or_else(System::host, System::at);
-    args.sampling.check(&system)?;
-    let mut agents: Vec<Agent> = Vec::new();
-    for gpu in system.gpus().map_err(|error| unavailable(&error))? {
-        let agent =
-            gpu.name.parse().and_then(|target| system.agent_at(gpu.pci, target, gpu.topology));
-        match agent {
-            Ok(agent) if agents.iter().any(|known| Chip::of(known) == Chip::of(&agent)) => {}
-            Ok(agent) => agents.push(agent),
-            Err(error) => output::warn(format!("GPU {} cannot be profiled: {error}", gpu.pci)),
-        }
-    }
-    if agents.is_empty() {
-        return Err(unavailable(&"there is no supported AMD GPU"));
-    }
-    Ok(agents)
 }
 
 fn settings(args: &Args, schedule: &Schedule, run: &Run, folder: &Folder) -> Result<Settings> {

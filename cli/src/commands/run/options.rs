@@ -1,7 +1,5 @@
 //! The options that only `run` has.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use aqlprofile::input::KernelFilter;
 
@@ -31,9 +29,4 @@ impl FilterArgs {
             .excluding(either(&self.exclude, base.exclude()))?
             .with_iterations(either(&self.iterations, base.iterations()))?)
     }
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.ok_or("write a number of seconds, such as 30 or 0.5")
 }

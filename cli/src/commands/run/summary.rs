@@ -89,8 +89,11 @@ impl Summary {
         }
     }
 
-    pub fn warn(&self) {
-        self.problems.iter().for_each(output::warn);
+    pub fn warn(&self, already_said: &[String]) {
+        self.problems
+            .iter()
+            .filter(|problem| !already_said.contains(problem))
+            .for_each(output::warn);
         for (reason, &number) in &self.missed {
             output::warn(format!("{} not measured: {reason}", dispatches(number)));
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use aqlprofile::trace::TraceConfig;
+use aqlprofile::trace::{self, TraceConfig};
 use aqlprofile::{Agent, Block, CounterPackets, Event, Layout, Options};
 use aqlprofile_hsa::{
     DeviceCounting, Error, Executable, Gpu, Grid, Kernel, Queue, TraceCapture, empty_kernels,
@@ -165,11 +165,8 @@ impl<'a> Bench<'a> {
         let mut capture = TraceCapture::start(self.gpu, &config)?;
         // SAFETY: the kernel touches no memory, and is loaded on this GPU.
         unsafe { capture.queue().dispatch(&self.kernel, grid(WAVES[0]), &[]) }?;
-        Ok(match capture.stop()?.iter().map(|trace| trace.bytes.len() as u64).sum() {
-            0 => Verdict::Failed.because("the first shader engine traced nothing"),
-            bytes => Verdict::Passed
-                .because(format!("{} bytes from the first shader engine", grouped(bytes))),
-        })
+        let engine = capture.stop()?.remove(0).engine;
+        Ok(judge_trace(engine.bytes, engine.outcome))
     }
 
     /// Each event's sum over one launch of the kernel.
@@ -201,6 +198,16 @@ fn judge_waves(counted: [u64; WAVES.len()]) -> Outcome {
         Verdict::Passed.because(format!("counted {}", list(counted)))
     } else {
         Verdict::Failed.because(format!("counted {}, where {} ran", list(counted), list(expected)))
+    }
+}
+
+/// `bytes` are those that the GPU wrote: gfx9's header is ours, and proves nothing.
+fn judge_trace(bytes: u64, ending: trace::Outcome) -> Outcome {
+    match (bytes, ending) {
+        (_, trace::Outcome::MemoryFault) => Verdict::Failed.because(ending.to_string()),
+        (0, _) => Verdict::Failed.because("the first shader engine traced nothing"),
+        _ => Verdict::Passed
+            .because(format!("{} bytes from the first shader engine", grouped(bytes))),
     }
 }
 
@@ -240,6 +247,13 @@ mod tests {
         let outcome = judge_waves([16_384, 16_448]);
         assert_eq!(outcome.verdict, Verdict::Failed);
         assert_eq!(outcome.detail, "counted 16,384 and 16,448, where 16,384 and 64 ran");
+    }
+
+    #[test]
+    fn an_empty_or_faulted_trace_fails() {
+        assert_eq!(judge_trace(64, trace::Outcome::BufferFull).verdict, Verdict::Passed);
+        assert_eq!(judge_trace(0, trace::Outcome::Complete).verdict, Verdict::Failed);
+        assert_eq!(judge_trace(64, trace::Outcome::MemoryFault).verdict, Verdict::Failed);
     }
 
     #[test]

@@ -10,9 +10,8 @@ use aqlprofile_hsa::Gpu;
 use aqlprofile_kfd::System;
 
 use self::checks::{Bench, Check, Outcome, Verdict};
-use crate::args::{FormatArgs, NamedGpu, SimArgs};
+use crate::args::{FormatArgs, NamedGpu, SimArgs, parse_duration};
 use crate::device::access;
-use crate::device::time::parse_duration;
 use crate::exit::Status;
 use crate::output::{Cell, Column, Report, count, note};
 use crate::pretend;

@@ -49,15 +49,44 @@ fn kernels_that_never_run_hold_nothing_up() {
     let outcome = habit("destroy_busy_queue");
     assert!(outcome.stderr.contains("1 dispatch not measured: the queue was destroyed"));
     assert_eq!(outcome.counters().len(), 1);
-    assert!(habit("exit_while_blocked").counters().is_empty());
+    let outcome = habit("exit_while_blocked");
+    assert!(outcome.counters().is_empty());
+    assert!(outcome.stderr.contains("the program ended before some of its kernels"));
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn another_queues_progress_does_not_keep_a_blocked_queue_waiting() {
+    let outcome = Bench::new().run("--patience 500ms", "awkward", "destroy_beside_busy_thread");
+    assert_eq!(outcome.code, Some(0), "{outcome:#?}");
+    assert!(outcome.stderr.contains("1 dispatch not measured: the queue was destroyed"));
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn kernels_are_timed_when_the_program_turns_timing_off() {
+    let rows = habit("timing_off").clean().counters();
+    let time = |row: usize, name: &str| rows[row][name].parse::<u64>().unwrap();
+    let gap = time(1, "Start_Timestamp").checked_sub(time(0, "End_Timestamp"));
+    assert!(gap.is_some(), "{rows:#?}");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_batch_systems_signal_reaches_the_program_and_ends_nothing() {
+    assert_eq!(habit("checkpoint").clean().counters().len(), 1);
 }
 
 #[test]
 #[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
 fn rows_survive_restarts_forks_and_hasty_exits() {
-    for (name, rows) in
-        [("exit_without_waiting", 20), ("restart", 2), ("fork_and_exit", 2), ("bad_queue", 1)]
-    {
+    for (name, rows) in [
+        ("exit_without_waiting", 20),
+        ("restart", 2),
+        ("fork_and_exit", 2),
+        ("bad_queue", 1),
+        ("hasty_signals", 100),
+    ] {
         assert_eq!(habit(name).clean().counters().len(), rows, "{name}");
     }
 }

@@ -94,7 +94,7 @@ fn a_bad_request_is_refused_before_the_program_runs() {
         ("SQ_WAVES --iterations 5-2", "5-2"),
         ("-D Units=CU_NUM Units", "Units"),
         ("--trace --se-mask 0", "SE mask"),
-        ("SQ_WAVES --patience soon", "seconds"),
+        ("SQ_WAVES --patience soon", "expected a time"),
     ] {
         let outcome = bench.script(options, "touch ran");
         assert!(outcome.code == Some(2) && outcome.stderr.contains(named), "{outcome:#?}");
