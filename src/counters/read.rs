@@ -14,6 +14,9 @@ use crate::stream::{BulkSink, Length};
 /// The most that reading one counter at one place takes: a selection and three copies.
 const LONGEST_READ: usize = SetUconfigReg::DWORDS + 3 * CopyData::DWORDS;
 
+/// `ACQUIRE_MEM` counts in blocks of this many bytes.
+const FLUSH_BLOCK: u64 = 256;
+
 /// One counter at one place of an XCC.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct PlacedRead {
@@ -75,7 +78,13 @@ impl Encoder<'_> {
                 }
             },
         );
-        self.agent.access.flush(out, self.results_address, self.layout.result_bytes() as u64);
+        // From the start of a cache block, or the packet's rounding could leave out the last.
+        let skew = self.results_address % FLUSH_BLOCK;
+        self.agent.access.flush(
+            out,
+            self.results_address - skew,
+            skew + self.layout.result_bytes() as u64,
+        );
     }
 
     #[inline]

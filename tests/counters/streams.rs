@@ -123,3 +123,18 @@ fn every_xcc_gets_its_own_regions_whatever_their_length() {
     }
     assert!(lengths.contains(&1) && lengths.contains(&2));
 }
+
+#[test]
+fn the_flush_covers_results_at_any_alignment() {
+    let layout = Layout::new(&preset("mi300x"), &[WAVES]).unwrap();
+    for address in [0x1000, 0x1008, 0x10F8] {
+        let stream = layout.stream(Stream::Read, address).unwrap();
+        let Some(Packet::AcquireMemGfx9(flush)) = packets(&stream).last() else {
+            panic!("no flush")
+        };
+        assert!(
+            flush.range().start <= address && address + 256 <= flush.range().end,
+            "{address:#x}"
+        );
+    }
+}
