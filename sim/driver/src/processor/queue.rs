@@ -19,7 +19,7 @@ pub const MAX_QUEUES: u32 = DOORBELL_PAGE_BYTES as u32 / 8;
 /// No packet has this index, so any ring changes it.
 const NOT_RUNG: u64 = u64::MAX;
 /// A busy queue lets the others run after this many packets.
-const PACKETS_PER_TURN: u32 = 64;
+const PACKETS_PER_TURN: u64 = 64;
 /// Where `amd_queue_t` has its properties, counted from its read index.
 const PROPERTIES_OFFSET: u64 = 52;
 const PROPERTY_PROFILING: u32 = 1 << 3;
@@ -113,28 +113,31 @@ impl Queue {
             // Not the doorbell's value: of two producers, the earlier one may have rung last.
             self.announced = gpu.memory.load_acquire(self.ring.write_index)?;
         }
-        let mut completed = 0;
-        while completed < PACKETS_PER_TURN
-            && self.next < self.announced
-            && self.run_next(gpu, events)?
-        {
-            completed += 1;
+        let first = self.next;
+        while self.next < self.announced.min(first + PACKETS_PER_TURN) {
+            // The other queues go after each PM4 stream, so that their kernels can fall between a
+            // start and its read, as on a real GPU.
+            if matches!(self.run_next(gpu, events)?, None | Some(PacketType::VENDOR_SPECIFIC)) {
+                break;
+            }
         }
-        Ok(completed > 0)
+        Ok(self.next > first)
     }
 
-    fn run_next(&mut self, gpu: &mut Gpu, events: &Events) -> Result<bool, Fault> {
+    /// The type of the packet that completed, if one did.
+    fn run_next(&mut self, gpu: &mut Gpu, events: &Events) -> Result<Option<PacketType>, Fault> {
         let position = self.next % self.ring.packets;
         let slot = self.ring.base + position * PACKET_BYTES as u64;
         let header = gpu.memory.load_acquire(slot)?;
-        if Header(header as u16).packet_type() == PacketType::INVALID {
-            return Ok(false);
+        let kind = Header(header as u16).packet_type();
+        if kind == PacketType::INVALID {
+            return Ok(None);
         }
         let packet: [u8; PACKET_BYTES] = gpu.memory.read(slot)?;
         let started = gpu_time(system_time());
         let origin = Origin { doorbell: self.doorbell.slot, position };
         if !packets::run(&packet, origin, &mut self.progress, gpu, events)? {
-            return Ok(false);
+            return Ok(None);
         }
 
         // Every kind of packet ends in its completion signal.
@@ -149,6 +152,6 @@ impl Queue {
             let times = (properties & PROPERTY_PROFILING != 0).then_some([started, ended]);
             signal::complete(completion, times, &gpu.memory, events)?;
         }
-        Ok(true)
+        Ok(Some(kind))
     }
 }
