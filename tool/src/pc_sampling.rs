@@ -13,6 +13,7 @@ use aqlprofile_hsa::pc_sampling::{self, Config, Profile, Request, Sampler};
 use aqlprofile_hsa::{Gpu, Runtime};
 use serde::{Deserialize, Serialize};
 
+use crate::recording::check_size;
 use crate::{LoadedObject, demangle, lock, threads};
 
 /// Of a process's [`Summary`].
@@ -66,7 +67,9 @@ impl Summary {
     /// Renames into place, so that a crash leaves the previous one whole.
     fn write(&self, path: &Path) -> io::Result<()> {
         let draft = path.with_extension("draft");
-        fs::write(&draft, serde_json::to_vec(self)?)?;
+        let bytes = serde_json::to_vec(self)?;
+        check_size(bytes.len() as u64)?;
+        fs::write(&draft, bytes)?;
         fs::rename(draft, path)
     }
 }

@@ -4,6 +4,7 @@
  */
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -116,6 +117,21 @@ static void checkpoint(void) {
   launch_and_wait(create_queue(gpu));
 }
 
+/* Any write to a file now raises SIGXFSZ, which kills. */
+static void file_limit(void) {
+  launch_and_wait(create_queue(gpu));
+  REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, 1}) == 0);
+  load(gpu, read_file(code_object), NULL);
+}
+
+/* It goes on until the command that started it has ended. */
+static void linger(void) {
+  launch_and_wait(create_queue(gpu));
+  puts("ready");
+  fflush(stdout);
+  for (int i = 0; i < 6000 && access("aqlprofile-results/.records", F_OK) == 0; i++) usleep(10000);
+}
+
 static void exit_while_blocked(void) { launch(queue_waiting_for(create_signal(1)), kernel, GRID, NONE); }
 
 static void exit_without_waiting(void) {
@@ -166,7 +182,8 @@ int main(int argc, char **argv) {
   } habits[] = {HABIT(chain),   HABIT(backlog),       HABIT(own_timing), HABIT(destroy_busy_queue),
                 HABIT(restart), HABIT(fork_and_exit), HABIT(bad_queue),  HABIT(exit_while_blocked),
                 HABIT(exit_without_waiting), HABIT(run_until_killed), HABIT(timing_off),
-                HABIT(destroy_beside_busy_thread), HABIT(hasty_signals), HABIT(checkpoint)};
+                HABIT(destroy_beside_busy_thread), HABIT(hasty_signals), HABIT(checkpoint),
+                HABIT(file_limit), HABIT(linger)};
   REQUIRE(argc == 3);
   code_object = argv[1];
   /* For `checkpoint`, before the runtime starts its threads. */

@@ -10,6 +10,8 @@ mod recorder;
 mod settings;
 mod trace_files;
 
+pub(crate) use log::check_size;
+pub use log::is_being_written;
 pub use record::{
     DispatchRecord, GpuRecord, KernelRecord, ObjectRecord, ProcessRecord, Record, Records,
     TraceRecord, rank,

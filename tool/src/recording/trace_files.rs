@@ -8,6 +8,7 @@ use aqlprofile::trace::Outcome;
 use aqlprofile_hsa::{TraceData, Uri};
 
 use super::TraceRecord;
+use super::log::check_size;
 use crate::LoadedObject;
 
 pub struct TraceFiles {
@@ -37,6 +38,7 @@ impl TraceFiles {
 
     /// Returns the file's path under `root`.
     fn save(&self, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+        check_size(bytes.len() as u64)?;
         let file = self.process.join(name);
         fs::create_dir_all(self.root.join(&self.process))?;
         fs::write(self.root.join(&file), bytes)?;

@@ -10,7 +10,7 @@ use aqlprofile::metrics::{Evaluator, Value};
 use aqlprofile::passes::Plan;
 use aqlprofile_tool::recording::{
     Chip, DispatchRecord, EXTENSION, GpuRecord, KernelRecord, ObjectRecord, ProcessRecord, Record,
-    Records,
+    Records, is_being_written,
 };
 
 use super::Args;
@@ -104,6 +104,12 @@ impl<'a> Decoder<'a> {
     fn read_process(&mut self, run: &Run, mut process: Process, sinks: &mut Sinks) -> Result<()> {
         let (pass, record) = (run.number, process.record);
         let object_row = |object, unloaded| ObjectRow { pass, process: record, object, unloaded };
+        if is_being_written(process.path) {
+            sinks.summary.note_problem(format!(
+                "process {} ({}) outlived the program, so its later kernels are not in the results",
+                record.pid, record.name
+            ));
+        }
         self.twins.begin_process();
         sinks.begin_process(pass, record)?;
         let mut records = Records::open(process.path)?;

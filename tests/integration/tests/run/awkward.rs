@@ -130,3 +130,21 @@ fn without_patience_kernels_overlap_and_no_spoilt_row_is_reported() {
     let spoilt = warning.map_or(0, |line| line.split(' ').nth(1).unwrap().parse().unwrap());
     assert_eq!((outcome.code, rows.len() + spoilt), (Some(0), 300), "{outcome:#?}");
 }
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_limit_on_file_sizes_stops_the_recording_and_not_the_program() {
+    let outcome = habit("file_limit");
+    assert!(outcome.stderr.contains("recording stops here"), "{outcome:#?}");
+}
+
+#[test]
+#[ignore = "needs the ROCr runtime: cargo xtask runtime-test"]
+fn a_process_that_outlives_the_program_is_named() {
+    let bench = Bench::new();
+    let mut command = bench.command("SQ_WAVES");
+    command.args(["sh", "-c", r#"("$@" linger &) | read ready"#, "sh"]);
+    let outcome = bench.finish(command.args(bench.program("awkward")));
+    assert!(outcome.stderr.contains("(awkward) outlived the program"), "{outcome:#?}");
+    assert_eq!((outcome.code, outcome.counters().len()), (Some(0), 1));
+}
