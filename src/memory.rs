@@ -110,16 +110,28 @@ impl<M: Memory, const N: usize> Buffers<M, N> {
     /// Allocates in order. On a failure, the earlier buffers are freed.
     #[inline]
     pub fn new(memory: M, requests: [(usize, BufferKind); N]) -> Result<Self, MemoryError> {
-        let mut all = Self { memory, buffers: [const { None }; N] };
-        for (buffer, (bytes, kind)) in all.buffers.iter_mut().zip(requests) {
-            *buffer = Some(all.memory.alloc(bytes, kind)?);
+        let mut all = Self::empty(memory);
+        for (which, (bytes, kind)) in requests.into_iter().enumerate() {
+            all.alloc(which, bytes, kind)?;
         }
         Ok(all)
     }
 
+    /// No buffers yet. Each must be allocated once, before it is used.
+    #[inline]
+    pub fn empty(memory: M) -> Self {
+        Self { memory, buffers: [const { None }; N] }
+    }
+
+    #[inline]
+    pub fn alloc(&mut self, which: usize, bytes: usize, kind: BufferKind) -> Result<(), MemoryError> {
+        self.buffers[which] = Some(self.memory.alloc(bytes, kind)?);
+        Ok(())
+    }
+
     #[inline]
     pub fn get(&self, which: usize) -> &M::Buffer {
-        self.buffers[which].as_ref().expect("`new` allocated every buffer")
+        self.buffers[which].as_ref().expect("buffers are allocated before use")
     }
 
     #[inline]
@@ -129,7 +141,7 @@ impl<M: Memory, const N: usize> Buffers<M, N> {
 
     #[inline]
     pub fn write(&mut self, which: usize, offset: usize, bytes: &[u8]) -> Result<(), MemoryError> {
-        let buffer = self.buffers[which].as_mut().expect("`new` allocated every buffer");
+        let buffer = self.buffers[which].as_mut().expect("buffers are allocated before use");
         self.memory.write(buffer, offset, bytes)
     }
 

@@ -1,16 +1,18 @@
 //! The one description of a set of events that drives both the encoder and the decoder.
 
-use aqlprofile_pm4::IndirectBuffer;
+
+
+use std::ops::Range;
 
 use super::encoder::Encoder;
 use super::read::{PlacedRead, reads_by_place};
 use super::slots::{Assignment, HIDDEN};
 use crate::agent::block_info::Method;
-use crate::stream::{BulkSink, Filler, Length};
+use crate::stream::{BulkSink, Filler, Length, Sink};
 use crate::{Agent, Error, Event, Options, Result};
 
 /// Streams start on multiples of this many dwords in a command buffer, as the kernel's do.
-pub(super) const STREAM_ALIGNMENT: usize = 8;
+const STREAM_ALIGNMENT: usize = 8;
 
 /// One of the three PM4 streams of a set of counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +41,7 @@ pub struct Layout {
     pub(super) assignment: Assignment,
     /// The order of one XCC's reads in a compact stream. Empty otherwise.
     pub(super) reads_by_place: Vec<PlacedRead>,
-    stream_dwords: [u32; 3],
+    
 }
 
 impl Layout {
@@ -75,19 +77,7 @@ impl Layout {
             true => reads_by_place(agent.prepared(), &assignment),
             false => Vec::new(),
         };
-        let (agent, stream_dwords) = (agent.clone(), [0; 3]);
-        let mut layout = Self { agent, options, events, assignment, reads_by_place, stream_dwords };
-        let lengths = [
-            Length::of(|length| layout.put(Stream::Start, 0, length)),
-            Length::of(|length| layout.put(Stream::Stop, 0, length)),
-            Length::of(|length| layout.put(Stream::Read, 0, length)),
-        ];
-        let limit = IndirectBuffer::MAX_STREAM_DWORDS;
-        if let Some(dwords) = lengths.into_iter().find(|dwords| *dwords > limit) {
-            return Err(Error::StreamTooLong { dwords, limit });
-        }
-        layout.stream_dwords = lengths.map(|dwords| dwords as u32);
-        Ok(layout)
+        Ok(Self { agent: agent.clone(), options, events, assignment, reads_by_place })
     }
 
     /// The agent that it is for.
@@ -116,15 +106,14 @@ impl Layout {
     }
 
     /// The size of the buffer that holds all three streams.
-    #[inline]
     pub fn command_bytes(&self) -> usize {
-        4 * self.stream_range(Stream::Read).end
+        let [start, stop, read] = Stream::ALL.map(|stream| self.stream_dwords(stream));
+4 * (start.next_multiple_of(STREAM_ALIGNMENT) + stop.next_multiple_of(STREAM_ALIGNMENT) + read)
     }
 
     /// The length of one stream.
-    #[inline]
     pub fn stream_dwords(&self, stream: Stream) -> usize {
-        self.stream_dwords[stream as usize] as usize
+        Length::of(|length| self.put(stream, 0, length))
     }
 
     /// How many samples one read gives.
@@ -143,17 +132,13 @@ impl Layout {
     /// Writes a stream to the start of `buffer` and returns that part. Allocates nothing.
     ///
     /// `results_address` is where the GPU sees the result buffer, a multiple of 8.
-    #[inline(always)]
     pub fn encode<'b>(
         &self,
         stream: Stream,
         results_address: u64,
         buffer: &'b mut [u32],
     ) -> Result<&'b [u32]> {
-        if !results_address.is_multiple_of(8) {
-            let (what, address) = ("result buffer", results_address);
-            return Err(Error::Misaligned { what, address, alignment: 8 });
-        }
+        check_alignment(results_address)?;
         let (given, needed) = (buffer.len(), self.stream_dwords(stream));
         let Some(room) = buffer.get_mut(..needed) else {
             let what = "command buffer";
@@ -170,13 +155,37 @@ impl Layout {
         Ok(dwords)
     }
 
-    /// Where a stream lies in the command buffer, in dwords.
+    /// More dwords than the command buffer has, found without walking the streams.
     #[inline]
-    pub(super) fn stream_range(&self, stream: Stream) -> std::ops::Range<usize> {
-        let earlier = self.stream_dwords[..stream as usize].iter();
-        let start =
-            earlier.map(|&dwords| (dwords as usize).next_multiple_of(STREAM_ALIGNMENT)).sum();
-        start..start + self.stream_dwords(stream)
+    pub(super) fn command_dwords_bound(&self) -> usize {
+        // The worst start is a selection and a select for each of 16 WGPs, or 16 slots to clear.
+        // The worst read of a word is a selection and three copies.
+        const FIXED: usize = 64;
+        const PER_COUNTER: usize = 256;
+        const PER_WORD: usize = 32;
+        let xccs = usize::from(self.agent.prepared().geometry.xccs);
+        FIXED * (1 + xccs) + PER_COUNTER * self.assignment.counters.len() + PER_WORD * self.result_words()
+    }
+
+    /// Writes the command buffer's contents, and returns where each stream lies.
+    #[inline(always)]
+    pub(super) fn encode_all(&self, results_address: u64, buffer: &mut [u32]) -> Result<[Range<u32>; 3]> {
+        check_alignment(results_address)?;
+        let start = self.put_padded(Stream::Start, results_address, buffer, 0);
+        let stop = self.put_padded(Stream::Stop, results_address, buffer, start.end);
+        let read = self.put_padded(Stream::Read, results_address, buffer, stop.end);
+        Ok([start, stop, read])
+    }
+
+    /// Puts a stream at the first aligned dword from `free` on, and zeros after it.
+    #[inline(always)]
+    fn put_padded(&self, stream: Stream, results_address: u64, buffer: &mut [u32], free: u32) -> Range<u32> {
+        let first = (free as usize).next_multiple_of(STREAM_ALIGNMENT);
+        let mut out = Filler::new(&mut buffer[first..]);
+        self.put(stream, results_address, &mut out);
+        let end = first + out.len();
+        out.put([0; STREAM_ALIGNMENT]);
+        first as u32..end as u32
     }
 
     #[inline(always)]
@@ -187,5 +196,13 @@ impl Layout {
             Stream::Stop => encoder.stop(out),
             Stream::Read => encoder.read(out),
         }
+    }
+}
+
+#[inline]
+fn check_alignment(address: u64) -> Result<()> {
+    match address % 8 {
+        0 => Ok(()),
+        _ => Err(Error::Misaligned { what: "result buffer", address, alignment: 8 }),
     }
 }

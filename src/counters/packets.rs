@@ -1,11 +1,12 @@
 //! A layout's streams and results in the caller's memory.
 
 use std::fmt;
+use std::ops::Range;
 
 use aqlprofile_pm4::VendorPacket;
 use zerocopy::IntoBytes;
 
-use super::layout::STREAM_ALIGNMENT;
+
 use super::{Layout, Samples, Stream};
 use crate::memory::Buffers;
 use crate::{BufferKind, Error, Memory, Result};
@@ -21,6 +22,8 @@ const CACHE_LINE: usize = 64;
 pub struct CounterPackets<M: Memory> {
     layout: Layout,
     buffers: Buffers<M, 2>,
+/// The dwords of the command buffer that each stream takes.
+streams: [Range<u32>; 3],
 }
 
 impl<M: Memory> CounterPackets<M> {
@@ -32,39 +35,31 @@ impl<M: Memory> CounterPackets<M> {
     /// As [`new`](Self::new), encoding in `scratch`. Reusing it saves an allocation each time.
     #[inline(always)]
     pub fn with_scratch(layout: Layout, memory: M, scratch: &mut Vec<u32>) -> Result<Self> {
-        let requests = [
-            (layout.result_bytes(), BufferKind::Results),
-            (layout.command_bytes(), BufferKind::Commands),
-        ];
-        let mut buffers = Buffers::new(memory, requests)?;
-        // Refuses a misaligned buffer now, so that making a packet cannot fail later.
-        layout.agent.packet(buffers.address(COMMANDS), 0)?;
-
-        let dwords = layout.command_bytes() / 4;
-        if scratch.len() < dwords + CACHE_LINE / 4 {
-            *scratch = vec![0; dwords + CACHE_LINE / 4];
+        let bound = layout.command_dwords_bound() + CACHE_LINE / 4;
+        if scratch.len() < bound {
+            *scratch = vec![0; bound];
         }
         // Copying is fastest between buffers that both start on a cache line.
         let skipped = scratch.as_ptr().addr().wrapping_neg() % CACHE_LINE / 4;
-        let scratch = &mut scratch[skipped..][..dwords];
-        // The padding between streams, which each stream then overwrites up to its own end.
-        for stream in [Stream::Stop, Stream::Read] {
-            let start = layout.stream_range(stream).start;
-            scratch[start - STREAM_ALIGNMENT..start].fill(0);
-        }
-        let results = buffers.address(RESULTS);
-        layout.encode(Stream::Start, results, &mut scratch[layout.stream_range(Stream::Start)])?;
-        layout.encode(Stream::Stop, results, &mut scratch[layout.stream_range(Stream::Stop)])?;
-        layout.encode(Stream::Read, results, &mut scratch[layout.stream_range(Stream::Read)])?;
-        buffers.write(COMMANDS, 0, scratch.as_bytes())?;
-        Ok(Self { layout, buffers })
+        let scratch = &mut scratch[skipped..];
+
+        let mut buffers = Buffers::empty(memory);
+        buffers.alloc(RESULTS, layout.result_bytes(), BufferKind::Results)?;
+        let streams = layout.encode_all(buffers.address(RESULTS), scratch)?;
+        let [.., read] = &streams;
+        let commands = scratch[..read.end as usize].as_bytes();
+        buffers.alloc(COMMANDS, commands.len(), BufferKind::Commands)?;
+        // Refuses what no packet can point at now, so that making one cannot fail later.
+        layout.agent.packet(buffers.address(COMMANDS), read.end as usize)?;
+        buffers.write(COMMANDS, 0, commands)?;
+        Ok(Self { layout, buffers, streams })
     }
 
     /// The packet that runs a stream.
     #[inline(always)]
     pub fn packet(&self, stream: Stream) -> VendorPacket {
-        let range = self.layout.stream_range(stream);
-        let address = self.buffers.address(COMMANDS).wrapping_add(4 * range.start as u64);
+        let range = &self.streams[stream as usize];
+        let address = self.buffers.address(COMMANDS).wrapping_add(4 * u64::from(range.start));
         self.layout.agent.packet(address, range.len()).expect("checked when the buffer was filled")
     }
 
