@@ -1,5 +1,6 @@
 //! What to count: blocks and their events.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -117,16 +118,32 @@ pub enum Accumulation {
 }
 
 /// One thing to count, in one instance of a block, on every part of the chip that has the block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// In the order of the C ABI's event, which makes converting one a plain copy.
+#[repr(C)]
 pub struct Event {
-    /// The block that counts it.
-    pub block: Block,
     /// Which of the block's instances.
     pub instance: u32,
     /// The event's number within the block.
     pub id: u32,
     /// An accumulated event takes two slots, or one if its plain form is in the set too.
     pub accumulation: Accumulation,
+    /// The block that counts it.
+    pub block: Block,
+}
+
+/// By block, then instance, id and accumulation.
+impl Ord for Event {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key = |event: &Self| (event.block, event.instance, event.id, event.accumulation);
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Event {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Event {

@@ -124,7 +124,12 @@ impl<M: Memory, const N: usize> Buffers<M, N> {
     }
 
     #[inline]
-    pub fn alloc(&mut self, which: usize, bytes: usize, kind: BufferKind) -> Result<(), MemoryError> {
+    pub fn alloc(
+        &mut self,
+        which: usize,
+        bytes: usize,
+        kind: BufferKind,
+    ) -> Result<(), MemoryError> {
         self.buffers[which] = Some(self.memory.alloc(bytes, kind)?);
         Ok(())
     }

@@ -85,12 +85,19 @@ impl aqlprofile_pmc_profile_t {
         let agent = agents::registered(self.agent)?;
         // SAFETY: the caller vouches for the array.
         let events = unsafe { array(self.events, self.event_count, "events") }?;
-        let within_limit = &events[..events.len().min(Layout::MAX_EVENTS)];
+        let (options, within_limit) =
+            (settings().options()?, &events[..events.len().min(Layout::MAX_EVENTS)]);
         if within_limit.iter().fold(0, |flags, event| flags | event.flags) != 0 {
             within_limit.iter().try_for_each(aqlprofile_pmc_event_t::check_flags)?;
+            return Ok(Layout::from_events(
+                agent,
+                events.iter().map(|event| event.to_event()),
+                options,
+            )?);
         }
-        let events = events.iter().map(|event| event.to_event());
-        Ok(Layout::from_events(agent, events, settings().options()?)?)
+        let plain =
+            events.iter().map(|event| aqlprofile_pmc_event_t { flags: 0, ..*event }.to_event());
+        Ok(Layout::from_events(agent, plain, options)?)
     }
 }
 

@@ -8,7 +8,7 @@ use aqlprofile_pm4::{SetUconfigReg, Width};
 use super::Dialect;
 use super::access::{Access, Reader, Writer};
 use super::control::Command;
-use super::stencil::{Place, Stencil};
+use super::stencil::{Place, ProgramStencil, Stencil};
 use super::topology::Geometry;
 use crate::counters::Needs;
 use crate::{Block, Dimension, Shape};
@@ -32,6 +32,8 @@ pub struct BlockInfo {
     /// Every mask is all ones.
     pub(crate) fills_words: bool,
     pub(crate) after_select: Box<[Command]>,
+    /// By slot. Empty unless programming a counter always takes the same few writes.
+    pub(crate) program_stencils: Box<[ProgramStencil]>,
     slots: Box<[SlotPackets]>,
     /// 0 where the instances share their packets.
     slots_per_instance: usize,
@@ -152,6 +154,18 @@ impl BlockInfo {
             })
             .collect();
 
+        let after_select: Box<[_]> =
+            table.after_select.iter().map(|s| access.set(s.register, s.value)).collect();
+        let needs = Needs::of(table, method);
+        let is_plain = method == Method::Select && !has_own_packets && !needs.has(Needs::WGP_CHECK);
+        let stencil = |slot: &SlotPackets| {
+            let mut dwords = access.select(everywhere.value()).to_vec();
+            slot.select.write(&mut dwords, 0);
+            dwords.extend(after_select.as_flattened());
+            ProgramStencil::new(&dwords, instance.is_some()).filter(|_| is_plain)
+        };
+        let program_stencils = slots.iter().map(stencil).collect::<Option<_>>().unwrap_or_default();
+
         let indices = indices_of(table, &shape, geometry, everywhere);
         let written = if slots[0].high.is_some() { u64::MAX } else { u32::MAX.into() };
         let place =
@@ -161,17 +175,14 @@ impl BlockInfo {
             shape,
             instances,
             method,
-            needs: Needs::of(table, method),
+            needs,
             first_instance: 0,
             select_index: everywhere.value(),
             places: indices.iter().zip(0..).filter_map(place).collect(),
             masks: indices.iter().map(|index| index.map_or(0, |_| written)).collect(),
             fills_words: written == u64::MAX && indices.iter().all(Option::is_some),
-            after_select: table
-                .after_select
-                .iter()
-                .map(|s| access.set(s.register, s.value))
-                .collect(),
+            after_select,
+            program_stencils,
             slots,
             slots_per_instance: if has_own_packets { table.slots as usize } else { 0 },
         }

@@ -1,6 +1,6 @@
-//! Reading a counter at a place, as the sum of two prepared rows of dwords.
+//! Prepared rows of dwords, from which the bulk of a stream is made.
 //!
-//! One row belongs to the counter and the other to the place. Adding them takes a few vector
+//! A read is the sum of the counter's row and the place's. Adding them takes a few vector
 //! instructions, so a read stream is written about as fast as it could be copied.
 
 use std::array;
@@ -91,5 +91,37 @@ impl Stencil {
     #[inline(always)]
     pub fn put_narrow(&self, out: &mut impl BulkSink, places: &[Place]) {
         out.put_spilling(places, Self::NARROW, |place| sum::<{ Self::NARROW }>(&self.0, &place.0));
+    }
+}
+
+/// The packets that program one slot, lacking the instance and the select register's value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ProgramStencil {
+    row: [u32; Self::LONGEST],
+    /// The bits of an instance's number that go in the index: all or none.
+    instance_mask: u32,
+    pub dwords: usize,
+}
+
+impl ProgramStencil {
+    const LONGEST: usize = 4 * SetUconfigReg::DWORDS;
+    /// Both kinds of write carry their value in their third dword.
+    const SELECT_VALUE: usize = SetUconfigReg::DWORDS + 2;
+
+    /// `packets` starts with a selection and a write of the select register.
+    pub fn new(packets: &[u32], selects_instance: bool) -> Option<Self> {
+        let mut row = [0; Self::LONGEST];
+        row.get_mut(..packets.len())?.copy_from_slice(packets);
+        let instance_mask = if selects_instance { u32::MAX } else { 0 };
+        Some(Self { row, instance_mask, dwords: packets.len() })
+    }
+
+    /// The packets, padded. Two more must follow, for the padding to spill into.
+    #[inline(always)]
+    pub fn filled(&self, instance: u8, select: u32) -> [u32; Self::LONGEST] {
+        let mut row = self.row;
+        row[INDEX] |= u32::from(instance) & self.instance_mask;
+        row[Self::SELECT_VALUE] = select;
+        row
     }
 }

@@ -1,7 +1,5 @@
 //! The one description of a set of events that drives both the encoder and the decoder.
 
-
-
 use std::ops::Range;
 
 use super::encoder::Encoder;
@@ -41,7 +39,6 @@ pub struct Layout {
     pub(super) assignment: Assignment,
     /// The order of one XCC's reads in a compact stream. Empty otherwise.
     pub(super) reads_by_place: Vec<PlacedRead>,
-    
 }
 
 impl Layout {
@@ -108,7 +105,9 @@ impl Layout {
     /// The size of the buffer that holds all three streams.
     pub fn command_bytes(&self) -> usize {
         let [start, stop, read] = Stream::ALL.map(|stream| self.stream_dwords(stream));
-4 * (start.next_multiple_of(STREAM_ALIGNMENT) + stop.next_multiple_of(STREAM_ALIGNMENT) + read)
+        4 * (start.next_multiple_of(STREAM_ALIGNMENT)
+            + stop.next_multiple_of(STREAM_ALIGNMENT)
+            + read)
     }
 
     /// The length of one stream.
@@ -164,12 +163,18 @@ impl Layout {
         const PER_COUNTER: usize = 256;
         const PER_WORD: usize = 32;
         let xccs = usize::from(self.agent.prepared().geometry.xccs);
-        FIXED * (1 + xccs) + PER_COUNTER * self.assignment.counters.len() + PER_WORD * self.result_words()
+        FIXED * (1 + xccs)
+            + PER_COUNTER * self.assignment.counters.len()
+            + PER_WORD * self.result_words()
     }
 
     /// Writes the command buffer's contents, and returns where each stream lies.
     #[inline(always)]
-    pub(super) fn encode_all(&self, results_address: u64, buffer: &mut [u32]) -> Result<[Range<u32>; 3]> {
+    pub(super) fn encode_all(
+        &self,
+        results_address: u64,
+        buffer: &mut [u32],
+    ) -> Result<[Range<u32>; 3]> {
         check_alignment(results_address)?;
         let start = self.put_padded(Stream::Start, results_address, buffer, 0);
         let stop = self.put_padded(Stream::Stop, results_address, buffer, start.end);
@@ -179,7 +184,13 @@ impl Layout {
 
     /// Puts a stream at the first aligned dword from `free` on, and zeros after it.
     #[inline(always)]
-    fn put_padded(&self, stream: Stream, results_address: u64, buffer: &mut [u32], free: u32) -> Range<u32> {
+    fn put_padded(
+        &self,
+        stream: Stream,
+        results_address: u64,
+        buffer: &mut [u32],
+        free: u32,
+    ) -> Range<u32> {
         let first = (free as usize).next_multiple_of(STREAM_ALIGNMENT);
         let mut out = Filler::new(&mut buffer[first..]);
         self.put(stream, results_address, &mut out);

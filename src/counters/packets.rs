@@ -6,7 +6,6 @@ use std::ops::Range;
 use aqlprofile_pm4::VendorPacket;
 use zerocopy::IntoBytes;
 
-
 use super::{Layout, Samples, Stream};
 use crate::memory::Buffers;
 use crate::{BufferKind, Error, Memory, Result};
@@ -22,8 +21,8 @@ const CACHE_LINE: usize = 64;
 pub struct CounterPackets<M: Memory> {
     layout: Layout,
     buffers: Buffers<M, 2>,
-/// The dwords of the command buffer that each stream takes.
-streams: [Range<u32>; 3],
+    /// The dwords of the command buffer that each stream takes.
+    streams: [Range<u32>; 3],
 }
 
 impl<M: Memory> CounterPackets<M> {

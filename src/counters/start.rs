@@ -10,7 +10,7 @@ use crate::agent::block_info::{BankPackets, Method};
 use crate::stream::BulkSink;
 
 impl Encoder<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn start(&self, out: &mut impl BulkSink) {
         let Self { control, layout, .. } = self;
         let waits = !layout.options.concurrent;
@@ -31,14 +31,10 @@ impl Encoder<'_> {
             out.put(count_vmids);
         }
         for band in layout.assignment.bands() {
-            let block = self.block(&band[0]);
-            let may_conflict = block.needs.has(Needs::WGP_CHECK);
-            if block.method == Method::Select && !self.compact && !may_conflict {
-                // The usual case, with nothing left to decide for each counter.
-                out.put_alike(band.iter(), |out, counter| {
-                    out.put(control.select(block.select_index(counter.instance)));
-                    block.slot(counter.instance, counter.slot).select.write(out, counter.select);
-                    block.after_select.iter().for_each(|command| out.put(*command));
+            let stencils = &self.block(&band[0]).program_stencils;
+            if let Some(first) = stencils.first().filter(|_| !self.compact) {
+                out.put_spilling(band, first.dwords, |counter| {
+                    stencils[usize::from(counter.slot)].filled(counter.instance, counter.select)
                 });
             } else {
                 band.iter().for_each(|counter| self.program(out, &mut selection, counter));
