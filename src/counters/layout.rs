@@ -102,7 +102,7 @@ impl Layout {
         8 * self.result_words()
     }
 
-    /// The size of the buffer that holds all three streams.
+    /// The size of the buffer that holds all three streams. Measuring walks the events.
     pub fn command_bytes(&self) -> usize {
         let [start, stop, read] = Stream::ALL.map(|stream| self.stream_dwords(stream));
         4 * (start.next_multiple_of(STREAM_ALIGNMENT)
@@ -157,8 +157,8 @@ impl Layout {
     /// More dwords than the command buffer has, found without walking the streams.
     #[inline]
     pub(super) fn command_dwords_bound(&self) -> usize {
-        // The worst start is a selection and a select for each of 16 WGPs, or 16 slots to clear.
-        // The worst read of a word is a selection and three copies.
+        // A counter's worst start clears 16 slots by copies, and its read has a broadcast in each
+        // XCC. A word's worst read is a selection and three copies.
         const FIXED: usize = 64;
         const PER_COUNTER: usize = 256;
         const PER_WORD: usize = 32;

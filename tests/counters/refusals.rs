@@ -101,5 +101,8 @@ fn the_largest_topologies_still_fit_a_packet() {
         let layout = Layout::new(&agent, &filling(&agent, |_| true)).unwrap();
         let dwords = layout.stream(Stream::Read, 0).unwrap().len();
         assert!(dwords > 100_000 && agent.packet(0, dwords).is_ok(), "{target}: {dwords}");
+        let memory = aqlprofile_sim::Gpu::new(&agent).memory().clone();
+        let packets = aqlprofile::CounterPackets::new(layout, memory).unwrap();
+        assert_eq!(packets.read().indirect_buffer().stream_dwords(), dwords);
     }
 }
