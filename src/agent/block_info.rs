@@ -29,8 +29,8 @@ pub struct BlockInfo {
     pub(crate) places: Box<[Place]>,
     /// For each result word of one counter in one XCC, the bits that the GPU writes.
     pub(crate) masks: Box<[u64]>,
-    /// Every mask is all ones.
-    pub(crate) fills_words: bool,
+    /// The mask, if all are the same.
+    pub(crate) shared_mask: Option<u64>,
     pub(crate) after_select: Box<[Command]>,
     /// By slot. Empty unless programming a counter always takes the same few writes.
     pub(crate) program_stencils: Box<[ProgramStencil]>,
@@ -180,7 +180,7 @@ impl BlockInfo {
             select_index: everywhere.value(),
             places: indices.iter().zip(0..).filter_map(place).collect(),
             masks: indices.iter().map(|index| index.map_or(0, |_| written)).collect(),
-            fills_words: written == u64::MAX && indices.iter().all(Option::is_some),
+            shared_mask: indices.iter().all(Option::is_some).then_some(written),
             after_select,
             program_stencils,
             slots,

@@ -119,9 +119,12 @@ impl ProgramStencil {
     /// The packets, padded. Two more must follow, for the padding to spill into.
     #[inline(always)]
     pub fn filled(&self, instance: u8, select: u32) -> [u32; Self::LONGEST] {
-        let mut row = self.row;
-        row[INDEX] |= u32::from(instance) & self.instance_mask;
-        row[Self::SELECT_VALUE] = select;
-        row
+        let instance = u32::from(instance) & self.instance_mask;
+        // Built in registers: patching a copy in memory would stall the load that follows.
+        array::from_fn(|at| match at {
+            INDEX => self.row[at] | instance,
+            Self::SELECT_VALUE => self.row[at] | select,
+            _ => self.row[at],
+        })
     }
 }

@@ -84,32 +84,46 @@ impl Layout {
     /// Sets `sums[n]` to the total of event n over all its places. Allocates nothing.
     pub fn sums(&self, words: &[u64], sums: &mut [u64]) -> Result<()> {
         let words = self.results_in(words)?;
-        let (given, needed) = (8 * sums.len(), 8 * self.events.len());
-        let too_small = Error::BufferTooSmall { what: "slice of sums", given, needed };
-        let sums = sums.get_mut(..self.events.len()).ok_or(too_small)?;
+        let (given, needed) = (size_of_val(sums), 8 * self.events.len());
+        let Some(sums) = sums.get_mut(..self.events.len()) else {
+            return Err(Error::BufferTooSmall { what: "slice of sums", given, needed });
+        };
         sums.fill(0);
-        let (agent, assignment) = (self.agent.prepared(), &self.assignment);
-        let (dies, xccs) = words.split_at(assignment.die_words as usize);
-        let sections = (!dies.is_empty()).then_some((true, dies)).into_iter().chain(
-            xccs.chunks_exact((assignment.xcc_words as usize).max(1)).map(|words| (false, words)),
-        );
-        for (is_die, words) in sections {
-            for band in assignment.bands() {
-                let block = &agent.blocks[usize::from(band[0].block)];
-                if band[0].request != HIDDEN && block.is_on_die() == is_die {
-                    let sums = &mut sums[usize::from(band[0].request)..][..band.len()];
-                    let words = &words[band[0].word as usize..];
-                    match block.masks.len() {
-                        _ if !block.fills_words => add_masked(sums, words, &block.masks),
-                        1 => add::<1>(sums, words),
-                        4 => add::<4>(sums, words),
-                        8 => add::<8>(sums, words),
-                        _ => add_masked(sums, words, &block.masks),
-                    }
-                }
-            }
+        let (dies, mut xccs) = words.split_at(self.assignment.die_words as usize);
+        if !dies.is_empty() {
+            self.add_section(sums, dies, true);
+        }
+        while let Some(xcc) = xccs.split_off(..(self.assignment.xcc_words as usize).max(1)) {
+            self.add_section(sums, xcc, false);
         }
         Ok(())
+    }
+
+    /// Adds the words of the dies, or of one XCC.
+    #[inline(always)]
+    fn add_section(&self, sums: &mut [u64], words: &[u64], of_dies: bool) {
+        for band in self.assignment.bands() {
+            let block = &self.agent.prepared().blocks[usize::from(band[0].block)];
+            if band[0].request == HIDDEN || block.is_on_die() != of_dies {
+                continue;
+            }
+            let sums = &mut sums[usize::from(band[0].request)..][..band.len()];
+            let words = &words[band[0].word as usize..];
+            match (block.shared_mask, block.masks.len()) {
+                (Some(u64::MAX), 1) => add::<1>(sums, words),
+                (Some(u64::MAX), 4) => add::<4>(sums, words),
+                (Some(u64::MAX), 8) => add::<8>(sums, words),
+                (Some(u64::MAX), places) => {
+                    add_runs(sums, words, places, |run| total(run.iter().copied()))
+                }
+                (Some(mask), places) => {
+                    add_runs(sums, words, places, |run| total(run.iter().map(|word| word & mask)))
+                }
+                (None, places) => add_runs(sums, words, places, |run| {
+                    total(run.iter().zip(&block.masks).map(|(word, mask)| word & mask))
+                }),
+            }
+        }
     }
 
     #[inline]
@@ -126,14 +140,20 @@ impl Layout {
 #[inline]
 fn add<const N: usize>(sums: &mut [u64], words: &[u64]) {
     for (sum, run) in sums.iter_mut().zip(words.as_chunks::<N>().0) {
-        *sum = run.iter().copied().fold(*sum, u64::wrapping_add);
+        *sum = sum.wrapping_add(total(run.iter().copied()));
     }
 }
 
-fn add_masked(sums: &mut [u64], mut words: &[u64], masks: &[u64]) {
+#[inline(always)]
+fn add_runs(sums: &mut [u64], mut words: &[u64], places: usize, total: impl Fn(&[u64]) -> u64) {
     for sum in sums {
         let run;
-        (run, words) = words.split_at(masks.len());
-        *sum = run.iter().zip(masks).map(|(word, mask)| word & mask).fold(*sum, u64::wrapping_add);
+        (run, words) = words.split_at(places);
+        *sum = sum.wrapping_add(total(run));
     }
+}
+
+#[inline(always)]
+fn total(values: impl Iterator<Item = u64>) -> u64 {
+    values.fold(0, u64::wrapping_add)
 }

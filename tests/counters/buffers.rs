@@ -9,7 +9,8 @@ use crate::{WAVES, preset};
 struct Ledger {
     calls: RefCell<Vec<String>>,
     failing: Option<usize>,
-    misalignment: u64,
+    /// Added to the address of the results, and of the commands.
+    misalignment: [u64; 2],
 }
 
 impl Ledger {
@@ -38,7 +39,8 @@ impl Memory for Ledger {
     }
 
     fn address(&self, kind: &BufferKind) -> u64 {
-        self.misalignment + if *kind == BufferKind::Results { 0x10_0000 } else { 0x20_0000 }
+        let [results, commands] = self.misalignment;
+        if *kind == BufferKind::Results { 0x10_0000 + results } else { 0x20_0000 + commands }
     }
 
     fn write(&self, kind: &mut BufferKind, _: usize, bytes: &[u8]) -> Result<(), MemoryError> {
@@ -83,11 +85,11 @@ fn a_failure_frees_what_was_allocated() {
         );
         assert_eq!(ledger.count("free"), frees);
     }
-    for misalignment in [1, 4] {
+    for (misalignment, frees) in [([4, 0], 1), ([0, 2], 2)] {
         let ledger = Ledger { misalignment, ..Ledger::default() };
         let error = CounterPackets::new(layout(WAVES), &ledger).unwrap_err();
         assert!(error.to_string().contains("not aligned"), "{error}");
-        assert_eq!((ledger.count("write"), ledger.count("free")), (0, 2));
+        assert_eq!((ledger.count("write"), ledger.count("free")), (0, frees));
     }
 }
 
