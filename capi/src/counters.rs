@@ -85,43 +85,41 @@ impl aqlprofile_pmc_profile_t {
         let agent = agents::registered(self.agent)?;
         // SAFETY: the caller vouches for the array.
         let events = unsafe { array(self.events, self.event_count, "events") }?;
-        let (options, within_limit) =
-            (settings().options()?, &events[..events.len().min(Layout::MAX_EVENTS)]);
+        let within_limit = &events[..events.len().min(Layout::MAX_EVENTS)];
         if within_limit.iter().fold(0, |flags, event| flags | event.flags) != 0 {
             within_limit.iter().try_for_each(aqlprofile_pmc_event_t::check_flags)?;
-            return Ok(Layout::from_events(
-                agent,
-                events.iter().map(|event| event.to_event()),
-                options,
-            )?);
         }
-        let plain =
-            events.iter().map(|event| aqlprofile_pmc_event_t { flags: 0, ..*event }.to_event());
-        Ok(Layout::from_events(agent, plain, options)?)
+        let events = events.iter().map(|event| event.to_event());
+        Ok(Layout::from_events(agent, events, settings().options()?)?)
     }
 }
 
-/// Encodes with the widest vectors that this CPU has. The encoder is inlined into each version.
-#[inline(always)]
-fn fill(
-    layout: Layout,
-    memory: CallerMemory,
-    scratch: &mut Vec<u32>,
-) -> aqlprofile::Result<Packets> {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2(
-            layout: Layout,
-            memory: CallerMemory,
-            scratch: &mut Vec<u32>,
-        ) -> aqlprofile::Result<Packets> {
-            Packets::with_scratch(layout, memory, scratch)
+impl Counters {
+    /// Encodes with the widest vectors that this CPU has. The encoder is inlined into each version.
+    #[inline(always)]
+    fn new(layout: Layout, memory: CallerMemory) -> Result<Arc<Self>> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            #[target_feature(enable = "avx2")]
+            fn with_avx2(layout: Layout, memory: CallerMemory) -> Result<Arc<Counters>> {
+                Counters::encode(layout, memory)
+            }
+            // SAFETY: the CPU has just been found to have AVX2.
+            return unsafe { with_avx2(layout, memory) };
         }
-        // SAFETY: the CPU has just been found to have AVX2.
-        return unsafe { with_avx2(layout, memory, scratch) };
+        Self::encode(layout, memory)
     }
-    Packets::with_scratch(layout, memory, scratch)
+
+    #[inline(always)]
+    fn encode(layout: Layout, memory: CallerMemory) -> Result<Arc<Self>> {
+        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        let built = match Packets::with_scratch(layout, memory, &mut scratch) {
+            Ok(packets) => Ok(Arc::new(Self { packets, calls: OnceLock::new() })),
+            Err(error) => Err(error.into()),
+        };
+        let _ = SCRATCH.try_with(|kept| kept.set(scratch));
+        built
+    }
 }
 
 /// Builds the start, stop and read packets of a set of events.
@@ -152,10 +150,7 @@ pub unsafe extern "C" fn aqlprofile_pmc_create_packets(
             (profile.layout()?, CallerMemory::new(alloc_cb, dealloc_cb, memcpy_cb, userdata))
         };
 
-        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-        let built = fill(layout, memory, &mut scratch);
-        let _ = SCRATCH.try_with(|kept| kept.set(scratch));
-        let built = Arc::new(Counters { packets: built?, calls: OnceLock::new() });
+        let built = Counters::new(layout, memory)?;
 
         // The struct holds its packets in the order of `Stream::ALL`.
         let first: NonNull<hsa_ext_amd_aql_pm4_packet_t> = packets.cast();
