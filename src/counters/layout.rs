@@ -149,8 +149,9 @@ impl Layout {
 
     /// As [`encode`](Self::encode), into a new vector.
     pub fn stream(&self, stream: Stream, results_address: u64) -> Result<Vec<u32>> {
+        check_alignment(results_address)?;
         let mut dwords = vec![0; self.stream_dwords(stream)];
-        self.encode(stream, results_address, &mut dwords)?;
+        self.put(stream, results_address, &mut Filler::new(&mut dwords));
         Ok(dwords)
     }
 
